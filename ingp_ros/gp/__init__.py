@@ -1,0 +1,1 @@
+"""Gaussian-process regression, with no idea of robots."""

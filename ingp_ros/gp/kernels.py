@@ -1,0 +1,180 @@
+"""The shapes of covariance over inputs that every model shares. Each is one at zero distance.
+
+All are a function of q = Σ_d p_d u_d², with precisions p and a separation u per input:
+
+    squared_exponential   exp(-q/2)                            u = z - z'
+    matern52              (1 + r + r²/3) exp(-r), r = √(5q)    u = z - z'
+    deep_covariance       exp(-q/2)                            u = z/l - z'/l'
+    local_smoothness      exp(-q/2) Π_d √(2 l l'/(l² + l'²))   u = (z - z') √(2/(l² + l'²))
+
+The local length scales are log l(z) = readoutᵀ h(z). The units h are tanh neurons for
+`deep_covariance`, and a latent GP's kernel at its support points for `local_smoothness`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.simd import LANES, Vector, exp_minus, load, splat, sqrt, store, total
+
+SQUARED_EXPONENTIAL, MATERN52, LOCAL_SMOOTHNESS, DEEP_COVARIANCE = range(4)
+
+
+class Shape(NamedTuple):
+    """A kernel, and the points that it is evaluated against."""
+
+    kind: int
+    precisions: Array  # (inputs,)
+    units: Array  # (units, 1 + inputs): bias and weights, or precision and support point
+    readout: Array  # (units, inputs)
+    coordinates: Array  # (inputs, points): z, or z/l for deep_covariance
+    lengths: Array  # (inputs, points): l; only local_smoothness reads it
+
+
+class Probe(NamedTuple):
+    """One point, and its covariance with all of a shape's points. Arrays may be oversized."""
+
+    inputs: Array  # z
+    coordinates: Array
+    lengths: Array
+    values: Array  # k
+    slopes: Array  # -2 ∂k/∂q
+    by_input: Array  # See `pull_back`.
+    by_length: Array
+
+
+PROBE_ROWS = len(Probe._fields)
+
+
+@helper
+def as_probe(rows: Array) -> Probe:
+    return Probe(rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6])
+
+
+@helper
+def activation(shape: Shape, unit: int, inputs: Array) -> float:
+    weights, summed = shape.units[unit], 0.0
+    for d in range(len(shape.precisions)):
+        if shape.kind == DEEP_COVARIANCE:
+            summed += weights[1 + d] * inputs[d]
+        else:
+            summed += (inputs[d] - weights[1 + d]) ** 2
+    if shape.kind == DEEP_COVARIANCE:
+        return np.tanh(weights[0] + summed)
+    return np.exp(-0.5 * weights[0] * summed)
+
+
+@jit
+def locate(shape: Shape, probe: Probe) -> None:
+    """Fill in the probe's coordinates and lengths from its inputs."""
+    n_inputs = len(shape.precisions)
+    for d in range(n_inputs):
+        probe.coordinates[d], probe.lengths[d] = probe.inputs[d], 0.0
+    for unit in range(len(shape.units)):
+        active = activation(shape, unit, probe.inputs)
+        for d in range(n_inputs):
+            probe.lengths[d] += active * shape.readout[unit, d]
+    if shape.kind >= LOCAL_SMOOTHNESS:
+        for d in range(n_inputs):
+            probe.lengths[d] = np.exp(probe.lengths[d])
+            if shape.kind == DEEP_COVARIANCE:
+                probe.coordinates[d] /= probe.lengths[d]
+
+
+@jit
+def place(shape: Shape, inputs: Array, start: int, stop: int, probe: Probe) -> None:
+    """Make columns `start` to `stop` of `inputs` the shape's points."""
+    for j in range(start, stop):
+        for d in range(len(inputs)):
+            probe.inputs[d] = inputs[d, j]
+        locate(shape, probe)
+        for d in range(len(inputs)):
+            shape.coordinates[d, j] = probe.coordinates[d]
+            if shape.kind == LOCAL_SMOOTHNESS:
+                shape.lengths[d, j] = probe.lengths[d]
+
+
+@helper
+def move_to(shape: Shape, point: int, probe: Probe) -> None:
+    """Put the probe on one of the shape's own points."""
+    for d in range(len(shape.precisions)):
+        probe.coordinates[d] = shape.coordinates[d, point]
+        if shape.kind == LOCAL_SMOOTHNESS:
+            probe.lengths[d] = shape.lengths[d, point]
+
+
+@helper
+def stretch(shape: Shape, probe: Probe, d: int, j: int) -> Vector:
+    """2 / (l² + l'²), for local_smoothness."""
+    other = load(shape.lengths, (d, j))
+    return 2.0 / (other * other + probe.lengths[d] ** 2)
+
+
+@jit
+def evaluate(shape: Shape, probe: Probe, size: int) -> None:
+    """Fill in the located probe's values and slopes against the first `size` points."""
+    # Distances first, exponentials after: short loops overlap better than one long chain.
+    for j in range(0, size, LANES):
+        store(probe.values, j, splat(0.0))
+        store(probe.slopes, j, splat(1.0))
+    for d in range(len(shape.precisions)):
+        precision, own = shape.precisions[d], probe.coordinates[d]
+        for j in range(0, size, LANES):
+            apart = load(shape.coordinates, (d, j)) - own
+            weighted = precision * apart
+            if shape.kind == LOCAL_SMOOTHNESS:
+                factor = stretch(shape, probe, d, j)
+                weighted *= factor
+                overlap = factor * load(shape.lengths, (d, j)) * probe.lengths[d]
+                store(probe.slopes, j, load(probe.slopes, j) * overlap)
+            store(probe.values, j, load(probe.values, j) + weighted * apart)
+    for j in range(0, size, LANES):
+        if shape.kind == MATERN52:
+            r = sqrt(5.0 * load(probe.values, j))
+            decay = exp_minus(r)
+            value, slope = (1.0 + r + r * r * (1 / 3)) * decay, (5 / 3) * (1.0 + r) * decay
+        else:
+            value = exp_minus(0.5 * load(probe.values, j))
+            if shape.kind == LOCAL_SMOOTHNESS:
+                value *= sqrt(load(probe.slopes, j))
+            slope = value
+        store(probe.values, j, value)
+        store(probe.slopes, j, slope)
+
+
+@jit
+def pull_back(shape: Shape, probe: Probe, weights: Array, size: int) -> None:
+    """The derivatives of Σ_j weights_j k_j, for an evaluated probe whose slopes it uses up:
+    `by_input` by its z at fixed l, and `by_length` by its log l."""
+    for j in range(0, size, LANES):
+        store(probe.slopes, j, load(probe.slopes, j) * load(weights, j))
+    for d in range(len(shape.precisions)):
+        precision, own = shape.precisions[d], probe.coordinates[d]
+        along = across = splat(0.0)
+        for j in range(0, size, LANES):
+            apart, slope = load(shape.coordinates, (d, j)) - own, load(probe.slopes, j)
+            if shape.kind == LOCAL_SMOOTHNESS:
+                factor = stretch(shape, probe, d, j)
+                share = 0.5 * probe.lengths[d] ** 2 * factor
+                across += slope * (0.5 + share * (precision * factor * apart * apart - 1.0))
+                apart *= factor
+            along += slope * apart
+        probe.by_input[d], probe.by_length[d] = precision * total(along), total(across)
+        if shape.kind == DEEP_COVARIANCE:
+            probe.by_length[d] = -own * probe.by_input[d]
+            probe.by_input[d] /= probe.lengths[d]
+
+
+@helper
+def add_length_slopes(shape: Shape, probe: Probe) -> None:
+    """After `pull_back`: make `by_input` the total derivative, as l depends on z."""
+    for unit in range(len(shape.units)):
+        weights, active, pull = shape.units[unit], activation(shape, unit, probe.inputs), 0.0
+        for d in range(len(shape.precisions)):
+            pull += probe.by_length[d] * shape.readout[unit, d]
+        for d in range(len(shape.precisions)):
+            if shape.kind == DEEP_COVARIANCE:
+                probe.by_input[d] += pull * (1.0 - active * active) * weights[1 + d]
+            else:
+                probe.by_input[d] += pull * active * weights[0] * (weights[1 + d] - probe.inputs[d])

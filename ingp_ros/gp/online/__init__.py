@@ -1,0 +1,1 @@
+"""The online learner. `model.py` reads as the method; docs/method.md explains it."""

@@ -1,0 +1,141 @@
+"""Outliers or a change? A Bayesian comparison on the newest samples, with no refit.
+
+Their joint predictive given all older samples has covariance (A_BB)⁻¹. On it, a filter that
+allows for outliers is run under "nothing happened", and under each story that starts at each
+sample: a new offset, a new gain, new slopes, or a burst of noise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp import symmetric
+from ingp_ros.gp.jit import Array, Indices, helper, jit
+from ingp_ros.gp.online.noise import extra_variance
+from ingp_ros.gp.online.posterior import Posterior
+from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.simd import LANES, aligned_zeros, load, padded, store
+
+# How a story's variance is shared among an offset, a gain and slopes. The last story is a burst.
+STORIES = np.array([[1.0, 0.02, 0.02], [0.2, 1.0, 0.1], [0.3, 0.3, 1.0]])
+BURST = len(STORIES)
+GATE = 11.0
+_OUTLIER_RATE, _REPEAT_RATE = 0.02, 0.3
+
+
+class Window(NamedTuple):
+    """The newest samples' joint predictive. The last row of `latent` is their residual."""
+
+    latent: Array  # (n + 1, padded n), without noise
+    noise: Array  # (n,)
+    signal: Array  # (n,), the predicted values
+    products: Array  # (n, n), mean products of the inputs
+
+
+class Evidence(NamedTuple):
+    log_factors: Array  # (4, n): log Bayes factor of each story from each start
+    sizes: Array  # (n,): the variance that a story from that start has to explain
+
+
+@helper
+def is_suspicious(samples: Samples, surprise: Array, expected: Array, slots: Indices) -> bool:
+    """A cheap gate: do the newest surprises line up with a constant, an input or the mean?"""
+    for f in range(len(samples.basis) + 1):
+        regressor = samples.basis[f] if f < len(samples.basis) else expected
+        score = norm = 0.0
+        for slot in slots[::-1]:
+            score += surprise[slot] * regressor[slot]
+            norm += regressor[slot] ** 2
+            if score * score > GATE * norm:
+                return True
+    return False
+
+
+@jit
+def _gather(posterior: Posterior, slots: Indices, out: Array) -> None:
+    for i in range(len(slots)):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = symmetric.get(posterior.inverse, slots[i], slots[j])
+
+
+@jit
+def _filter(latent: Array, noise: Array, start: int, stop: int, outlier_rate: Array) -> float:
+    """Condition on samples `start` to `stop` in turn, and return their log likelihood."""
+    n, log_likelihood = len(noise), 0.0
+    for i in range(start, stop):
+        residual, variance = latent[n, i], max(latent[i, i], 0.0) + noise[i]
+        rate, width = outlier_rate[0], 4.0 * np.sqrt(noise[i])
+        inlier = (1 - rate) * np.exp(-0.5 * residual**2 / variance) / np.sqrt(2 * np.pi * variance)
+        outlier = rate * width / (np.pi * (width**2 + residual**2))
+        log_likelihood += np.log(inlier + outlier)
+        outlier_rate[0] = _OUTLIER_RATE + _REPEAT_RATE * outlier / (inlier + outlier)
+        variance += extra_variance(residual, variance, noise[i])
+        for k in range(i + 1, n + 1):
+            factor = (latent[i, k] if k < n else residual) / variance
+            for j in range((k if k < n else i) // LANES * LANES, latent.shape[1], LANES):
+                store(latent, (k, j), load(latent, (k, j)) - factor * load(latent, (i, j)))
+    return log_likelihood
+
+
+@helper
+def _tell_story(window: Window, story: int, start: int, size: float, out: Array) -> None:
+    """out = the window's predictive with this story's covariance added from `start` on."""
+    n = len(window.noise)
+    power = 0.01
+    for i in range(start, n):
+        power += window.signal[i] ** 2 / (n - start)
+    for i in range(start, n + 1):
+        for j in range(start // LANES * LANES, out.shape[1], LANES):
+            store(out, (i, j), load(window.latent, (i, j)))
+    for i in range(start, n):
+        if story == BURST:
+            out[i, i] += size
+            continue
+        offset, gain = size * STORIES[story, 0], size * STORIES[story, 1] * window.signal[i] / power
+        for j in range(i, n):
+            slopes = size * STORIES[story, 2] * window.products[i, j]
+            out[i, j] += offset + gain * window.signal[j] + slopes
+
+
+@jit
+def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None:
+    n, before = len(window.noise), 0.0
+    for start in range(n):
+        spread = expected = 0.0
+        for i in range(start, n):
+            spread += abs(window.latent[n, i]) / (n - start)
+            expected += window.noise[i] / (n - start)
+        out.sizes[start] = max(1.5 * spread**2 - expected, 0.5 * expected)
+        for story in range(BURST + 1):
+            _tell_story(window, story, start, out.sizes[start], branch)
+            rates[1] = rates[0]
+            out.log_factors[story, start] = before + _filter(
+                branch, window.noise, start, n, rates[1:]
+            )
+        before += _filter(window.latent, window.noise, start, start + 1, rates)
+    for story in range(BURST + 1):
+        for start in range(n):
+            out.log_factors[story, start] -= before
+
+
+def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors: Array) -> Evidence:
+    """The evidence in one output for each story, from each of these slots on."""
+    n = len(slots)
+    precision = np.empty((n, n))
+    _gather(posterior, slots, precision)
+    joint = symmetric.dense_inverse(precision)
+    latent = aligned_zeros(n + 1, padded(n))
+    latent[:n, :n] = joint - np.diag(posterior.ordinary[slots] + posterior.extra[slots])
+    latent[n, :n] = joint @ posterior.weights[slots]
+    inputs = samples.basis[1:, slots]
+    window = Window(
+        latent=latent,
+        noise=posterior.ordinary[slots] * noise_factors,
+        signal=posterior.targets[slots] - latent[n, :n],
+        products=inputs.T @ inputs / len(inputs),
+    )
+    evidence = Evidence(np.zeros((BURST + 1, n)), np.zeros(n))
+    _compare(window, evidence, aligned_zeros(*latent.shape), np.full(2, _OUTLIER_RATE))
+    return evidence
+
+

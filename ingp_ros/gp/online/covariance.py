@@ -1,0 +1,100 @@
+"""One output's prior covariance over inputs and time.
+
+    k(i, j) = γᵢ γⱼ Σ_b T_b(i, j) · [Σ_f θ[b, f] φ_f(i) φ_f(j) + θ[b, -1] · shape(i, j)]
+
+φ is a one and the scaled inputs. T_b is constant, slow decay, fast decay or the summed size of
+the changes that both samples have seen.
+γ is the gain of a sample's regime.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp import kernels
+from ingp_ros.gp.jit import Array, jit
+from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.simd import LANES, aligned_zeros, exp_minus, load, maximum, padded, splat, store
+
+STATIC, SLOW, FAST, REGIME = range(4)
+N_TERMS = 4
+# Noise is at least this share of the prior variance, which bounds the condition number.
+NUGGET = 3e-5
+SMOOTH = 1.0
+
+
+class Covariance(NamedTuple):
+    amplitudes: Array  # θ, (4, 2 + inputs)
+    shape: kernels.Shape
+    rates: Array  # (4,), inverse time scales; only SLOW and FAST are used
+    regime: Array  # (slots,), the summed size of the changes before each sample
+    current: Array  # (slots,), one in the current regime, else zero
+    gain: Array  # γ, (slots,)
+
+
+class Row(NamedTuple):
+    """The covariance of one point with every sample, and the factors that make it up."""
+
+    point: Array  # φ of the point, (1 + inputs,)
+    probe: Array  # The rows of a kernels.Probe.
+    spatial: Array  # the square brackets, (4, slots)
+    temporal: Array  # γ γ T, (4, slots)
+    total: Array  # (slots,)
+
+
+def empty_row(n_inputs: int, slots: int) -> Row:
+    return Row(
+        point=np.ones(1 + n_inputs),
+        probe=aligned_zeros(kernels.PROBE_ROWS, max(slots, padded(n_inputs))),
+        spatial=aligned_zeros(N_TERMS, slots),
+        temporal=aligned_zeros(N_TERMS, slots),
+        total=aligned_zeros(slots),
+    )
+
+
+@jit
+def fill_temporal(
+    covariance: Covariance, samples: Samples, clock: float, like: int, size: int, out: Array
+) -> None:
+    """γ γ T between every sample and a point at `clock`, in the regime of slot `like`."""
+    regime, gain = covariance.regime[like], covariance.gain[like]
+    for j in range(0, size, LANES):
+        gains = gain * load(covariance.gain, j) * load(samples.basis, (0, j))
+        age = load(samples.clock, j) - clock
+        age = maximum(age, 0.0 - age)
+        slow, fast = age * covariance.rates[SLOW], age * covariance.rates[FAST]
+        store(out, (STATIC, j), gains)
+        store(out, (SLOW, j), gains * (1.0 + slow) * exp_minus(slow))
+        store(out, (FAST, j), gains * (1.0 + SMOOTH * fast) * exp_minus(fast))
+        store(out, (REGIME, j), 0.0 - gains * maximum(0.0 - load(covariance.regime, j), splat(-regime)))
+
+
+@jit
+def fill_spatial(covariance: Covariance, samples: Samples, size: int, row: Row) -> None:
+    """Complete a row whose `point` and `temporal` are set, and whose probe is located."""
+    theta, point, probe = covariance.amplitudes, row.point, kernels.as_probe(row.probe)
+    kernels.evaluate(covariance.shape, probe, size)
+    for j in range(0, size, LANES):
+        s0 = s1 = s2 = s3 = splat(0.0)
+        for f in range(len(point)):
+            product = load(samples.basis, (f, j)) * point[f]
+            s0, s1 = s0 + theta[0, f] * product, s1 + theta[1, f] * product
+            s2, s3 = s2 + theta[2, f] * product, s3 + theta[3, f] * product
+        linear, combined = (s0, s1, s2, s3), splat(0.0)
+        for b in range(N_TERMS):
+            spatial = linear[b] + theta[b, len(point)] * load(probe.values, j)
+            store(row.spatial, (b, j), spatial)
+            combined += spatial * load(row.temporal, (b, j))
+        store(row.total, j, combined)
+
+
+@jit
+def fill_row(
+    covariance: Covariance, samples: Samples, slot: int, when: int, size: int, row: Row
+) -> None:
+    """The row for the inputs of `slot`, at the time and in the regime of slot `when`."""
+    for f in range(len(row.point)):
+        row.point[f] = samples.basis[f, slot]
+    kernels.move_to(covariance.shape, slot, kernels.as_probe(row.probe))
+    fill_temporal(covariance, samples, samples.clock[when], when, size, row.temporal)
+    fill_spatial(covariance, samples, size, row)

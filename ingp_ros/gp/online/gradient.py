@@ -1,0 +1,156 @@
+"""The marginal likelihood's gradient and curvature, in O(N²) per hyperparameter given A.
+
+With K_p the derivative of K + diag σᵢ² by hyperparameter p, the gradient is
+½ tr((α αᵀ - A) K_p), and the curvature is the average information ½ (K_p α)ᵀ A (K_q α).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp import kernels, symmetric
+from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.online import noise
+from ingp_ros.gp.online.covariance import FAST, N_TERMS, NUGGET, REGIME, SMOOTH, SLOW, Covariance, Row, fill_row
+from ingp_ros.gp.online.posterior import Posterior
+from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
+
+
+class Derivatives(NamedTuple):
+    gradient: Array  # (hyperparameters,)
+    directions: Array  # K_p α, (hyperparameters, size)
+    misfit: Array  # One row of α αᵀ - A.
+    scratch: Array  # (2 · 4, size)
+
+
+def empty(n_hyperparameters: int, size: int) -> Derivatives:
+    return Derivatives(
+        np.zeros(n_hyperparameters),
+        aligned_zeros(n_hyperparameters, size),
+        aligned_zeros(size),
+        aligned_zeros(2 * N_TERMS, size),
+    )
+
+
+@helper
+def _record(out: Derivatives, p: int, i: int, factor: float, trace: Vector, push: Vector) -> None:
+    out.gradient[p] += 0.5 * factor * total(trace)
+    out.directions[p, i] = factor * total(push)
+
+
+@jit
+def _amplitude_terms(
+    out: Derivatives, i: int, theta: Array, basis: Array, weights: Array, row: Row
+) -> None:
+    size, both = len(out.misfit), out.scratch
+    for b in range(N_TERMS):
+        for j in range(0, size, LANES):
+            temporal = load(row.temporal, (b, j))
+            store(both, (b, j), temporal * load(out.misfit, j))
+            store(both, (N_TERMS + b, j), temporal * load(weights, j))
+    width, shape = theta.shape[1], kernels.as_probe(row.probe).values
+    for f in range(width):
+        other, own = (basis[f], row.point[f]) if f < width - 1 else (shape, 1.0)
+        t0 = t1 = t2 = t3 = p0 = p1 = p2 = p3 = splat(0.0)
+        for j in range(0, size, LANES):
+            part = load(other, j)
+            t0, t1 = t0 + part * load(both, (0, j)), t1 + part * load(both, (1, j))
+            t2, t3 = t2 + part * load(both, (2, j)), t3 + part * load(both, (3, j))
+            p0, p1 = p0 + part * load(both, (4, j)), p1 + part * load(both, (5, j))
+            p2, p3 = p2 + part * load(both, (6, j)), p3 + part * load(both, (7, j))
+        traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
+        for b in range(N_TERMS):
+            _record(out, b * width + f, i, theta[b, f] * own, traces[b], pushes[b])
+
+
+@jit
+def _precision_terms(out: Derivatives, i: int, covariance: Covariance, row: Row) -> None:
+    """Follows `_amplitude_terms`, whose products it reuses."""
+    size, theta, both = len(out.misfit), covariance.amplitudes, out.scratch
+    shape, probe = covariance.shape, kernels.as_probe(row.probe)
+    for first in (0, N_TERMS):
+        for j in range(0, size, LANES):
+            summed = splat(0.0)
+            for b in range(N_TERMS):
+                summed += theta[b, -1] * load(both, (first + b, j))
+            store(both, (first, j), summed * load(probe.slopes, j))
+    for d in range(len(covariance.shape.precisions)):
+        trace = push = splat(0.0)
+        for j in range(0, size, LANES):
+            apart = load(shape.coordinates, (d, j)) - probe.coordinates[d]
+            apart *= apart
+            if shape.kind == kernels.LOCAL_SMOOTHNESS:
+                apart *= kernels.stretch(shape, probe, d, j)
+            trace += apart * load(both, (0, j))
+            push += apart * load(both, (N_TERMS, j))
+        _record(out, theta.size + d, i, -0.5 * covariance.shape.precisions[d], trace, push)
+
+
+@jit
+def _time_terms(
+    out: Derivatives,
+    i: int,
+    covariance: Covariance,
+    clock: Array,
+    weights: Array,
+    row: Row,
+    last_change: float,
+) -> None:
+    size, first = len(out.misfit), covariance.amplitudes.size + len(covariance.shape.precisions)
+    for b in (SLOW, FAST):
+        trace = push = splat(0.0)
+        for j in range(0, size, LANES):
+            age = (load(clock, j) - clock[i]) * covariance.rates[b]
+            age = maximum(age, 0.0 - age)
+            s = SMOOTH if b == FAST else 1.0
+            slope = age * (1.0 - s + s * age) / (1.0 + s * age) * load(row.temporal, (b, j)) * load(row.spatial, (b, j))
+            trace += slope * load(out.misfit, j)
+            push += slope * load(weights, j)
+        _record(out, first + b - SLOW, i, -1.0, trace, push)
+    own = covariance.current[i]
+    trace = push = splat(0.0)
+    for j in range(0, size, LANES):
+        slope = load(covariance.current, j) * load(row.spatial, (REGIME, j))
+        trace += slope * load(out.misfit, j)
+        push += slope * load(weights, j)
+    _record(out, first + 3, i, own * last_change * covariance.gain[i] ** 2, trace, push)
+    trace = push = splat(0.0)
+    for j in range(0, size, LANES):
+        slope = (own + load(covariance.current, j)) * load(row.total, j)
+        trace += slope * load(out.misfit, j)
+        push += slope * load(weights, j)
+    _record(out, first + 2, i, 1.0, trace, push)
+
+
+@jit
+def differentiate(
+    out: Derivatives,
+    posterior: Posterior,
+    covariance: Covariance,
+    samples: Samples,
+    recent: Array,
+    count: int,
+    row: Row,
+    last_change: float,
+) -> None:
+    size, weights = len(out.misfit), posterior.weights
+    first_noise = covariance.amplitudes.size + len(covariance.shape.precisions) + 4
+    for i in samples.order[:count]:
+        symmetric.get_row(posterior.inverse, i, size, out.misfit)
+        for j in range(0, size, LANES):
+            store(out.misfit, j, weights[i] * load(weights, j) - load(out.misfit, j))
+        fill_row(covariance, samples, i, i, size, row)
+        learned_noise = posterior.ordinary[i] - NUGGET * row.total[i]
+        row.total[i] *= 1.0 + NUGGET
+        for b in range(N_TERMS):
+            row.temporal[b, i] *= 1.0 + NUGGET
+        _amplitude_terms(out, i, covariance.amplitudes, samples.basis, weights, row)
+        _precision_terms(out, i, covariance, row)
+        _time_terms(out, i, covariance, samples.clock, weights, row, last_change)
+        for p in range(first_noise, len(out.gradient)):
+            slope = learned_noise * noise.feature(p - first_noise, row.point, recent[i])
+            out.gradient[p] += 0.5 * slope * out.misfit[i]
+            out.directions[p, i] = slope * weights[i]
+
+

@@ -1,0 +1,92 @@
+"""The layout of one output's hyperparameter vector, and its Gaussian prior.
+
+Amplitudes, precisions, rates and the gain are held as logarithms. The units are those of the
+scaled data, so one prior serves every robot.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp import symmetric
+from ingp_ros.gp.jit import Array
+from ingp_ros.gp.online.covariance import N_TERMS
+from ingp_ros.gp.online.noise import TYPICAL_NOISE
+
+
+class Parts(NamedTuple):
+    """Views of a hyperparameter vector, or of any array whose first axis runs along one."""
+
+    amplitudes: Array  # (4, 2 + inputs)
+    precisions: Array  # (inputs,)
+    rates: Array  # slow, fast
+    change: Array  # The latest change: its factor on the gain, and its size.
+    noise: Array  # (2 + 2 inputs,)
+
+
+def count(n_inputs: int) -> int:
+    return 7 * n_inputs + 14
+
+
+def split(vector: Array) -> Parts:
+    n_inputs = (len(vector) - 14) // 7
+    start = N_TERMS * (2 + n_inputs)
+    rest = vector[start + n_inputs :]
+    amplitudes = vector[:start].reshape(N_TERMS, 2 + n_inputs, *vector.shape[1:])
+    return Parts(amplitudes, vector[start : start + n_inputs], rest[:2], rest[2:4], rest[4:])
+
+
+class Prior(NamedTuple):
+    mean: Array
+    precision: Array
+
+
+# Variance of the constant, of all slopes together, and of the nonlinear part.
+_AMPLITUDES = (
+    (1.0, 1.0, 0.5),  # static
+    (0.01, 0.01, 0.003),  # slow
+    (0.003, 0.003, 0.001),  # fast
+    (0.1, 0.03, 0.01),  # regime
+)
+OWN_AMP = 1.1
+GROUP_AMP = 2.3
+RELEVANCE = 1.3
+OWN_PREC = 1.5
+LENGTH = 2.0
+NOISE_ODD = 0.3
+NOISE_EVEN = 0.5
+RECENT_MEAN = 0.5
+RECENT_STD = 0.25
+GAIN_STD = 0.3
+SIZE_STD = 3.0
+SLOW_T = 300
+FAST_T = 5
+
+
+@cache
+def prior(n_inputs: int) -> Prior:
+    mean, std = np.zeros((2, count(n_inputs)))
+    means, stds = split(mean), split(std)
+    for term, (constant, slopes, shape) in enumerate(_AMPLITUDES):
+        means.amplitudes[term] = np.log([constant, *[slopes / n_inputs] * n_inputs, shape])
+    stds.amplitudes[:] = OWN_AMP
+    means.precisions[:], stds.precisions[:] = -np.log(LENGTH * n_inputs), OWN_PREC
+    means.rates[:], stds.rates[:] = -np.log([SLOW_T, FAST_T]), (0.7, 1.0)
+    stds.change[:] = GAIN_STD, SIZE_STD
+    means.noise[:2], stds.noise[:2] = (np.log(TYPICAL_NOISE), RECENT_MEAN), (3.0, RECENT_STD)
+    stds.noise[2::2], stds.noise[3::2] = NOISE_ODD, NOISE_EVEN
+
+    # Some move together: those of one time term, its slopes, and those of one input.
+    covariance = np.diag(std**2)
+    index = split(np.arange(len(mean), dtype=float))
+    groups = [(index.precisions, 1.0)]
+    groups += [(term, GROUP_AMP) for term in index.amplitudes[1:]]
+    groups += [(term[1:-1], 1.0) for term in index.amplitudes]
+    groups += [
+        (np.append(index.amplitudes[:, 1 + d], index.precisions[d]), RELEVANCE)
+        for d in range(n_inputs)
+    ]
+    for members, shared_std in groups:
+        covariance[np.ix_(members.astype(int), members.astype(int))] += shared_std**2
+    return Prior(mean, symmetric.dense_inverse(covariance))

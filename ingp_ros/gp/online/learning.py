@@ -1,0 +1,147 @@
+"""The method: what the online learner does with each sample."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingp_ros.gp.jit import Array
+from ingp_ros.gp.online import regimes, scaling, step, tuning
+from ingp_ros.gp.online.clock import Clock
+from ingp_ros.gp.online.covariance import empty_row
+from ingp_ros.gp.online.eviction import evict
+from ingp_ros.gp.online.options import KERNELS, ModelOptions
+from ingp_ros.gp.online.output import OutputGP
+from ingp_ros.gp.online.predictor import CONSTANT_STD, UNKNOWN_STD
+from ingp_ros.gp.online.samples import SampleSet
+
+_FIRST_SCALING = 4  # Samples.
+_LARGEST_VALUE = 1e150  # Values stop here, so that a variance in raw units is finite.
+
+
+class Verdict(NamedTuple):
+    """What one sample was taken for. The arrays have one value per output."""
+
+    outlier: NDArray[np.bool_]
+    noise_std: Array  # The sample's own noise level.
+    changed: NDArray[np.bool_]  # True once per change.
+    residual: Array  # Its error over the ordinary predictive standard deviation.
+    change_age: int  # If `changed`: samples since the change, this one included.
+
+
+class Learning:
+    def __init__(self, n_inputs: int, n_outputs: int, options: ModelOptions) -> None:
+        self.options = options
+        self.samples = SampleSet(n_inputs, n_outputs, options.capacity)
+        self.row = empty_row(n_inputs, self.samples.slots)
+        self.clock = Clock()
+        self.outputs: list[OutputGP] = []  # Only those that have varied.
+        self.n_updates = self.n_repairs = 0
+        self.next_scaling = _FIRST_SCALING
+
+    def update(self, values: list[float], time: float | None) -> Verdict:
+        samples = self.samples
+        if max(map(abs, values)) > _LARGEST_VALUE:
+            values = np.clip(values, -_LARGEST_VALUE, _LARGEST_VALUE).tolist()
+        self.clock.tick(time)
+        self.n_updates += 1
+        samples.add(values, self.clock.now)
+        residuals, noise_std, suspects = self._condition(values)
+
+        changed, change_age = np.zeros(samples.n_outputs, bool), 0
+        if math.isnan(sum(residuals)):
+            self._solve_again()
+            residuals = np.nan_to_num(residuals).tolist()
+        elif self._needs_scaling():
+            self._rescale()
+        elif suspects:
+            which, change_age = regimes.respond(self.outputs, suspects)
+            changed[which] = True
+        for gp in self.outputs:
+            if tuning.is_due(gp):
+                self._tune(gp)
+        if samples.count > samples.capacity:
+            evict(samples, self.outputs, self.n_updates)
+        residual = np.array(residuals)
+        outlier = (np.abs(residual) > self.options.outlier_threshold) > changed
+        return Verdict(outlier, np.array(noise_std), changed, residual, change_age)
+
+    def configure(self, options: ModelOptions) -> None:
+        before, self.options = self.options, options
+        if options.kernel != before.kernel:
+            for gp in self.outputs:
+                gp.use_kernel(KERNELS.index(options.kernel))
+                gp.rebuild()
+                self._tune(gp)
+
+    def repair(self) -> None:
+        """Start every output again from the raw samples, which no failure can have touched."""
+        self.n_repairs += 1
+        self.outputs = []
+        while self.samples.count > self.samples.capacity:
+            self.samples.release(0)
+        if self.samples.count:
+            self._adopt(scaling.estimate(self.samples.raw[:, self.samples.held].T))
+
+    def new_output(self, output: int) -> OutputGP:
+        return OutputGP(self.samples, output, self.row, KERNELS.index(self.options.kernel))
+
+    def _condition(self, values: list[float]) -> tuple[list[float], list[float], list[OutputGP]]:
+        """Add the sample to every output. Returns residuals, noise levels and suspect outputs."""
+        first, (centres, scales) = self.samples.n_inputs, self.samples.scaling
+        offsets = [y - c for y, c in zip(values[first:], centres[first:].tolist(), strict=True)]
+        residuals, noise_std = [0.0] * len(offsets), [UNKNOWN_STD] * len(offsets)
+        if len(self.outputs) < len(offsets) and self.n_updates > step.KNOWN_AFTER:
+            residuals = [max(-1e9, min(offset / CONSTANT_STD, 1e9)) for offset in offsets]
+            noise_std = [abs(offset) + CONSTANT_STD for offset in offsets]
+        suspects, scale = [], scales[first:].tolist()
+        for gp in self.outputs:
+            o = gp.output
+            gp.hedge.fill(0.0)
+            residuals[o], variance, is_suspect = gp.learn(offsets[o] / scale[o])
+            noise_std[o] = math.sqrt(variance) * scale[o]
+            if is_suspect:
+                suspects.append(gp)
+        return residuals, noise_std, suspects
+
+    def _solve_again(self) -> None:
+        """A has lost its accuracy. If a fresh solve fails too, so have the hyperparameters."""
+        for gp in self.outputs:
+            gp.rebuild()
+        if all(math.isfinite(tuning.cost(gp)) for gp in self.outputs):
+            self.n_repairs += 1
+        else:
+            self.repair()
+
+    def _tune(self, gp: OutputGP) -> None:
+        tuning.tune(gp)
+
+    def _needs_scaling(self) -> bool:
+        if self.n_updates >= self.next_scaling:
+            return True
+        return self.n_updates > _FIRST_SCALING and self.samples.has_outgrown_scaling()
+
+    def _rescale(self) -> None:
+        samples = self.samples
+        estimate, interval = scaling.estimate(samples.raw[:, samples.held].T), samples.count // 4
+        if scaling.differs(samples.scaling, estimate):
+            self._adopt(estimate)
+            interval = min(interval, 16)  # It may have been a burst of glitches.
+        self.next_scaling = self.n_updates + max(2, interval)
+
+    def _adopt(self, new: scaling.Scaling) -> None:
+        old, first = self.samples.scaling, self.samples.n_inputs
+        self.samples.rescale(new)
+        both = (old.scale > 0) & (new.scale > 0)
+        growth = np.divide(new.scale, old.scale, out=np.ones(len(both)), where=both)
+        existing, self.outputs = {gp.output: gp for gp in self.outputs}, []
+        for output in np.flatnonzero(new.scale[first:]).tolist():
+            gp = existing.get(output)
+            if gp is None:
+                gp = self.new_output(output)
+                gp.rebuild()
+            else:
+                gp.change_units(growth[:first], growth[first + output])
+            self._tune(gp)
+            self.outputs.append(gp)

@@ -1,0 +1,172 @@
+"""`OnlineInGP`: the public face of the online learner."""
+
+import math
+import operator
+import os
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ingp_ros.gp.jit import Array
+from ingp_ros.gp.online import archive, predictor, snapshot, storage
+from ingp_ros.gp.online.learning import Learning, Verdict
+from ingp_ros.gp.online.options import ModelOptions, check_shape
+from ingp_ros.gp.online.predictor import Mean, Predictor
+
+__all__ = ["HeldSamples", "OnlineInGP", "Verdict"]
+_STALE_SHARE = 24  # A predictor's variance is renewed once 1/24 of the samples are new.
+
+
+class HeldSamples(NamedTuple):
+    """Oldest first, in raw units."""
+
+    X: Array
+    Y: Array
+    noise_std: Array
+
+
+class OnlineInGP:
+    """One exact GP per output, on a budget of samples that each have their own noise level.
+
+    It scales the data and learns its hyperparameters itself. `options` are those of
+    `ModelOptions`. Use a model from one thread at a time, and give others its `predictor()`.
+    """
+
+    def __init__(self, n_inputs: int, n_outputs: int, capacity: int = 800, **options: Any) -> None:
+        chosen = ModelOptions().changed({"capacity": capacity, **options})
+        self.n_inputs, self.n_outputs = operator.index(n_inputs), operator.index(n_outputs)
+        check_shape(self.n_inputs, self.n_outputs, chosen.capacity)
+        self.metadata: dict[str, Any] = {}  # Saved with the model, as JSON.
+        self._state = Learning(self.n_inputs, self.n_outputs, chosen)
+        self._forget_snapshots()
+
+    def _forget_snapshots(self) -> None:
+        self._mean: Mean | None = None
+        self._projections: dict[object, tuple[int, int, snapshot.Projection]] = {}
+
+    @property
+    def options(self) -> ModelOptions:
+        return self._state.options
+
+    @property
+    def capacity(self) -> int:
+        return self.options.capacity
+
+    @property
+    def n_samples(self) -> int:
+        """Samples held."""
+        return self._state.samples.count
+
+    @property
+    def n_updates(self) -> int:
+        """Samples seen."""
+        return self._state.n_updates
+
+    @property
+    def n_repairs(self) -> int:
+        """Times that the model was rebuilt from its samples after a failure."""
+        return self._state.n_repairs
+
+    def update(self, x: ArrayLike, y: ArrayLike, t: float | None = None) -> Verdict:
+        """Learn one sample, in raw units, taken at time `t` in seconds or one step on."""
+        x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+        if x.shape != (self.n_inputs,):
+            raise ValueError(f"x must have shape ({self.n_inputs},), not {x.shape}")
+        if y.shape != (self.n_outputs,) and y.shape + (1,) != (self.n_outputs,):
+            raise ValueError(f"y must have shape ({self.n_outputs},), not {y.shape}")
+        values = x.tolist() + y.ravel().tolist()
+        if not all(map(math.isfinite, values)) or not (t is None or math.isfinite(t)):
+            raise ValueError(f"a sample must be finite, but x is {x}, y is {y} and t is {t}")
+        self._mean = None
+        return self._state.update(values, None if t is None else float(t))
+
+    @overload
+    def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Array: ...
+    @overload
+    def predict(self, X: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """(m, n_inputs) -> (m, n_outputs). The std is that of a new, ordinary observation."""
+        points = predictor.as_points(X, self.n_inputs)
+        if not return_std:
+            return predictor.means(self._todays_mean(), points)
+        state, exact = self._state, np.zeros((len(points), self.n_outputs))
+        for gp in state.outputs:
+            exact[:, gp.output] = snapshot.exact_variances(gp, points, state.clock.now + 1)
+        spread = snapshot.take_spread(state.samples, state.outputs, ())
+        return Predictor(self._todays_mean(), spread).assess(points, exact)[:2]
+
+    def jacobian(self, X: ArrayLike) -> Array:
+        """(m, n_inputs) -> (m, n_outputs, n_inputs), the derivatives of the mean."""
+        return self.linearize(X)[1]
+
+    def linearize(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The mean and its Jacobian, for less than the price of both."""
+        points = predictor.as_points(X, self.n_inputs)
+        jacobians = np.zeros((len(points), self.n_outputs, self.n_inputs))
+        return predictor.means(self._todays_mean(), points, jacobians), jacobians
+
+    def predictor(self) -> Predictor:
+        """An immutable snapshot: the exact mean, and a compact approximation of the variance."""
+        state, kept = self._state, {}
+        oldest = state.n_updates - state.samples.count // _STALE_SHARE
+        for gp in state.outputs:
+            made = self._projections.get(gp)
+            if made is None or made[0] != gp.n_rebuilds or made[1] < oldest:
+                made = gp.n_rebuilds, state.n_updates, snapshot.project(gp, state.clock.now + 1)
+            kept[gp] = made
+        self._projections = dict(kept.items())
+        projections = [made[2] for made in kept.values()]
+        spread = snapshot.take_spread(state.samples, state.outputs, projections)
+        return Predictor(self._todays_mean(), spread)
+
+    def samples(self) -> HeldSamples:
+        """The samples held, with each one's present noise level."""
+        samples = self._state.samples
+        raw, noise = samples.raw[:, samples.held].T, np.zeros((samples.count, self.n_outputs))
+        for gp in self._state.outputs:
+            variances = (gp.posterior.ordinary + gp.posterior.extra)[samples.held]
+            noise[:, gp.output] = np.sqrt(variances) * samples.scaling.scale[self.n_inputs + gp.output]
+        return HeldSamples(raw[:, : self.n_inputs], raw[:, self.n_inputs :], noise)
+
+    def configure(self, **options: Any) -> None:
+        """Change options, and keep what was learned."""
+        chosen = self.options.changed(options)
+        check_shape(self.n_inputs, self.n_outputs, chosen.capacity)
+        if chosen.capacity != self.capacity:
+            self._state = archive.resized(self._state, chosen.capacity)
+        self._state.configure(chosen)
+        self._forget_snapshots()
+
+    def interrupt(self) -> None:
+        """Declare a break of unknown length, in which the dynamics may have drifted."""
+        self._state.clock.interrupt()
+        self._forget_snapshots()
+
+    def repair(self) -> None:
+        """Learn everything again from the raw samples held."""
+        self._state.repair()
+        self._forget_snapshots()
+
+    def contents(self, compact: bool = False) -> storage.Contents:
+        """A copy of what `save` writes."""
+        return archive.pack(self._state, self.metadata, compact)
+
+    def save(self, path: str | os.PathLike[str], compact: bool = False) -> None:
+        """Write atomically. A compact file omits A, so it loads the same only to rounding."""
+        storage.write(path, self.contents(compact))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "OnlineInGP":
+        """Raises ValueError for a file that is damaged, too large, or from a later release."""
+        with storage.reading(path) as contents:
+            state = archive.unpack(contents)
+            model = cls(state.samples.n_inputs, state.samples.n_outputs, capacity=4)
+            model._state, model.metadata = state, dict(contents.header["metadata"])
+        return model
+
+    def _todays_mean(self) -> Mean:
+        if self._mean is None:
+            state = self._state
+            self._mean = snapshot.take_mean(state.samples, state.outputs, state.clock.now + 1)
+        return self._mean

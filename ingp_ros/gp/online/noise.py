@@ -1,0 +1,76 @@
+"""Each sample's own noise level: an ordinary part, and an extra part for outliers.
+
+The ordinary part is log-linear in features of the inputs and in the noise of the samples just
+before. The extra part is sparse: zero unless the leave-one-out residual is too large.
+"""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.online.posterior import Posterior, set_extra_noise
+from ingp_ros.gp.online.samples import Samples
+
+TYPICAL_NOISE = 0.05  # In units of the output's variance.
+TRUSTED_RESIDUAL = 3.0
+REJECTION = 0.35
+DOUBT = 2.0
+SMALL = 0.001
+MAX_EXTRA = 1e8  # Times the ordinary variance; more could not be taken back accurately.
+_TOLERANCE = 1.3  # A variance within this factor of the wanted one is left alone.
+
+
+@helper
+def feature(index: int, point: Array, recent: float) -> float:
+    """A one; the log of the recent noise; then an odd and an even bounded term per input."""
+    if index < 2:
+        return np.log(recent / TYPICAL_NOISE + 1e-6) if index else 1.0
+    z = point[index >> 1]
+    bounded = z / np.sqrt(1.0 + 0.25 * z * z)
+    return 0.5 * bounded * bounded - 0.3 if index & 1 else bounded
+
+
+@helper
+def ordinary_variance(coefficients: Array, point: Array, recent: float) -> float:
+    exponent = 0.0
+    for index in range(len(coefficients)):
+        exponent += coefficients[index] * feature(index, point, recent)
+    return np.exp(max(-30.0, min(exponent, 5.0)))
+
+
+@jit
+def fill_ordinary(
+    coefficients: Array, samples: Samples, recent: Array, count: int, out: Array
+) -> None:
+    for slot in samples.order[:count]:
+        out[slot] = ordinary_variance(coefficients, samples.basis[:, slot], recent[slot])
+
+
+@register_jitable
+def extra_variance(residual: float, variance: float, ordinary: float) -> float:
+    """max(0, r² - c² v), where v is the predictive variance without extra noise."""
+    variance += DOUBT * (variance - ordinary) + SMALL
+    return REJECTION * max(0.0, residual * residual - TRUSTED_RESIDUAL**2 * variance)
+
+
+@jit
+def revise(posterior: Posterior, size: int, most: int) -> int:
+    """Re-estimate up to `most` noise levels, worst first, from the leave-one-out residuals."""
+    for revised in range(most):
+        worst, worst_ratio, worst_extra = -1, _TOLERANCE, 0.0
+        for slot in range(size):
+            precision, weight = posterior.inverse.diagonal[slot], posterior.weights[slot]
+            extra = posterior.extra[slot]
+            if extra == 0.0 and weight * weight <= TRUSTED_RESIDUAL**2 * precision:
+                continue
+            variance = max(1.0 / precision - extra, posterior.ordinary[slot])
+            wanted = extra_variance(weight / precision, variance, posterior.ordinary[slot])
+            wanted = max(wanted, (variance + extra) / 1e4 - variance)
+            ratio = (variance + wanted) / (variance + extra)
+            ratio = max(ratio, 1.0 / ratio)
+            if ratio > worst_ratio:
+                worst, worst_ratio, worst_extra = slot, ratio, wanted
+        if worst < 0:
+            return revised
+        set_extra_noise(posterior, worst, worst_extra, size)
+    return most

@@ -1,0 +1,30 @@
+"""What a user can choose about the online learner, and the limits on its size."""
+
+from dataclasses import dataclass
+
+from ingp_ros.settings import Settings, setting
+
+KERNELS = ("squared_exponential", "matern52", "local_smoothness", "deep_covariance")
+MAX_INPUTS, MAX_OUTPUTS, MAX_CAPACITY = 128, 64, 10_000
+MAX_BYTES = 2 * 1024**3
+
+
+@dataclass(frozen=True)
+class ModelOptions(Settings):
+    capacity: int = setting(800, "Samples held; lowering it evicts the least useful", 4, MAX_CAPACITY)
+    outlier_threshold: float = setting(
+        4.0, "Flag residuals beyond this many predictive standard deviations", 0.1, 1e9
+    )
+    kernel: str = setting(KERNELS[0], "The covariance over inputs", choices=KERNELS)
+
+
+def check_shape(n_inputs: int, n_outputs: int, capacity: int) -> None:
+    for name, value, most in ("inputs", n_inputs, MAX_INPUTS), ("outputs", n_outputs, MAX_OUTPUTS):
+        if not 1 <= value <= most:
+            raise ValueError(f"a model has 1 to {most} {name}, not {value}")
+    needed = 4 * n_outputs * capacity**2
+    if needed > MAX_BYTES:
+        raise ValueError(
+            f"capacity {capacity} with {n_outputs} outputs needs {needed / 1024**3:.1f} GiB, "
+            f"and the limit is {MAX_BYTES // 1024**3} GiB; lower capacity"
+        )

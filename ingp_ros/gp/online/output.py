@@ -1,0 +1,150 @@
+"""The GP of one output: its state, and the rare changes that need a fresh solve."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ingp_ros.gp import kernels
+from ingp_ros.gp.jit import Array, Indices
+from ingp_ros.gp.online import hyperparameters, noise, posterior, step
+from ingp_ros.gp.online.covariance import FAST, N_TERMS, REGIME, SLOW, STATIC, Covariance, Row
+from ingp_ros.gp.online.samples import SampleSet
+from ingp_ros.gp.simd import aligned_zeros
+
+KEEP = 1.0
+N_UNITS = 16  # Of a non-stationary kernel.
+
+
+@dataclass
+class Progress:
+    former_gain: float = 1.0  # Of the regime before the current one.
+    former_changes: float = 0.0  # The summed size of all changes but the latest.
+    regime_age: int = 0  # In samples, like the rest.
+    tuned_age: int = 0
+    tuning_interval: int = 1
+
+
+class OutputGP:
+    def __init__(self, samples: SampleSet, output: int, row: Row, kind: int) -> None:
+        n_inputs, slots = samples.n_inputs, samples.slots
+        self.samples, self.output, self.row = samples, output, row
+        self.prior = hyperparameters.prior(n_inputs)
+        self.theta = self.prior.mean.copy()
+        self.parts = hyperparameters.split(self.theta)
+        self.covariance = Covariance(
+            amplitudes=np.zeros((N_TERMS, 2 + n_inputs)),
+            shape=self._shape(kind),
+            rates=np.zeros(N_TERMS),
+            regime=aligned_zeros(slots),
+            current=aligned_zeros(slots),
+            gain=aligned_zeros(slots),
+        )
+        self.posterior = posterior.empty(slots)
+        recent, surprise, expected, self.relevance = aligned_zeros(4, slots)
+        recent[:], self.relevance[:], self.covariance.gain[:] = noise.TYPICAL_NOISE, 1.0, 1.0
+        running = np.array([noise.TYPICAL_NOISE, 1.0, 0.0])
+        self.history = step.History(recent, surprise, expected, running, self.parts.noise)
+        self.progress = Progress(regime_age=samples.count)
+        # For a change that is likely but not certain: a factor on the mean, an offset, slopes.
+        self.hedge = np.zeros(2 + n_inputs)
+        self.n_rebuilds = 0
+
+    def _shape(self, kind: int) -> kernels.Shape:
+        n_inputs, is_local = self.samples.n_inputs, kind >= kernels.LOCAL_SMOOTHNESS
+        inputs = self.samples.arrays.basis[1:]
+        return kernels.Shape(
+            kind=kind,
+            precisions=np.zeros(n_inputs),
+            units=np.zeros((N_UNITS * is_local, 1 + n_inputs)),
+            readout=np.zeros((N_UNITS * is_local, n_inputs)),
+            coordinates=aligned_zeros(*inputs.shape) if kind == kernels.DEEP_COVARIANCE else inputs,
+            lengths=np.ones(inputs.shape if kind == kernels.LOCAL_SMOOTHNESS else (n_inputs, 0)),
+        )
+
+    def use_kernel(self, kind: int) -> None:
+        self.covariance = self.covariance._replace(shape=self._shape(kind))
+
+    def learn(self, target: float) -> tuple[float, float, bool]:
+        """See `step.learn`."""
+        self.progress.regime_age += 1
+        self.progress.tuned_age += 1
+        samples = self.samples
+        return step.learn(
+            self.posterior,
+            self.covariance,
+            self.history,
+            samples.arrays,
+            self.row,
+            samples.count,
+            samples.size,
+            target,
+            True,
+        )
+
+    def apply_hyperparameters(self) -> None:
+        covariance, parts, samples = self.covariance, self.parts, self.samples
+        covariance.amplitudes[:] = np.exp(parts.amplitudes)
+        covariance.shape.precisions[:] = np.exp(parts.precisions)
+        covariance.rates[[SLOW, FAST]] = np.exp(parts.rates)
+        current = covariance.current > 0
+        covariance.gain[current] = self.progress.former_gain * np.exp(parts.change[0])
+        covariance.regime[current] = self.progress.former_changes + np.exp(parts.change[1])
+        probe = kernels.Probe(*self.row.probe)
+        kernels.place(covariance.shape, samples.arrays.basis[1:], 0, samples.size, probe)
+
+    def rebuild(self) -> None:
+        """Solve afresh, with the present hyperparameters and scaling."""
+        samples, exact = self.samples, self.posterior
+        self.apply_hyperparameters()
+        exact.targets[:] = samples.targets(self.output)
+        recent = self.history.recent
+        noise.fill_ordinary(self.parts.noise, samples.arrays, recent, samples.count, exact.ordinary)
+        posterior.rebuild(exact, self.covariance, samples.arrays, samples.size, self.row)
+        self.n_rebuilds += 1
+
+    def start_regime(self, slots: Indices, mix: Array, size: float) -> None:
+        """Move the newest samples to a regime of their own, and trust them again.
+
+        The change is expected to have variance `size`, shared among the spatial terms as in `mix`.
+        """
+        covariance, progress, amplitudes = self.covariance, self.progress, self.parts.amplitudes
+        held = self.samples.held
+        # Count changes and gains from the oldest sample held, so that neither grows for ever.
+        seen, gain = covariance.regime[held[0]], covariance.gain[held[0]]
+        amplitudes[STATIC] = np.log(np.exp(amplitudes[STATIC]) + seen * np.exp(amplitudes[REGIME]))
+        amplitudes += 2 * np.log(gain)
+        covariance.regime[held] -= seen
+        covariance.gain[held] /= gain
+
+        before = held[-1 - len(slots)]
+        progress.former_gain = float(covariance.gain[before])
+        progress.former_changes = float(covariance.regime[before])
+        progress.regime_age, progress.tuning_interval = len(slots), 1
+        covariance.current[:] = 0.0
+        covariance.current[slots] = 1.0
+        learned = np.exp(amplitudes[REGIME])
+        kept = learned if progress.former_changes else 0.0
+        amplitudes[REGIME] = np.log(np.maximum(kept, learned.sum() * mix))
+        self.parts.change[:] = 0.0, np.log(size / learned.sum())
+
+        self.posterior.extra[slots] = self.history.surprise[slots] = 0.0
+        recent = self.history.recent
+        recent[slots] = self.history.running[step.RECENT_NOISE] = recent[slots[0]]
+        self.rebuild()
+
+    def change_units(self, input_growth: Array, output_growth: float) -> None:
+        """Carry the hyperparameters over to a scaling that has grown by these factors.
+
+        Noise keeps its physical size. The signal does so for small steps only: what was learned
+        at rest says nothing about the size of effects in motion.
+        """
+        parts, shrink = self.parts, float(np.clip(output_growth, 1e-3, 1e3)) ** -2
+        log_inputs = 2 * np.log(np.clip(input_growth, 1 / KEEP, KEEP))
+        parts.amplitudes[:] -= 2 * np.log(np.clip(output_growth, 1 / KEEP, KEEP))
+        parts.amplitudes[:, 1:-1] += log_inputs
+        parts.precisions[:] += log_inputs
+        parts.noise[0] += (1 - parts.noise[1]) * np.log(np.clip(shrink, 1e-3, 1e3))
+        self.history.recent[:] *= shrink
+        self.history.running[step.RECENT_NOISE] *= shrink
+        self.posterior.extra[:] *= shrink
+        self.rebuild()

@@ -1,0 +1,93 @@
+"""The exact posterior of one output: A = (K + diag σᵢ²)⁻¹ and α = A y.
+
+Adding, removing and re-weighting a sample are each one rank-one change of A.
+A free slot has a zero row in A and a zero in α.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp import symmetric
+from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.online.covariance import NUGGET, Covariance, Row, fill_row
+from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.simd import LANES, add_scaled, aligned_zeros, dot
+from ingp_ros.gp.symmetric import Symmetric
+
+
+class Posterior(NamedTuple):
+    inverse: Symmetric  # A
+    weights: Array  # α
+    targets: Array  # y, scaled
+    ordinary: Array  # The part of σᵢ² that any sample like it has.
+    extra: Array  # The part of σᵢ² that is its own.
+    log_determinant: Array  # (1,), of K + diag σᵢ²
+    column: Array  # Scratch.
+
+
+def empty(slots: int) -> Posterior:
+    weights, targets, ordinary, extra, column = aligned_zeros(5, slots)
+    return Posterior(symmetric.zeros(slots), weights, targets, ordinary, extra, np.zeros(1), column)
+
+
+@helper
+def condition(posterior: Posterior, row: Row, prior: float, size: int) -> tuple[float, float]:
+    """The mean and noise-free variance at the row's point. Leaves A k in `column`."""
+    symmetric.multiply(posterior.inverse, row.total, size, posterior.column)
+    variance = prior - dot(row.total, posterior.column, size)
+    return dot(row.total, posterior.weights, size), variance
+
+
+@helper
+def add(posterior: Posterior, slot: int, residual: float, variance: float, size: int) -> None:
+    """Add the sample just conditioned on; `variance` includes all its noise."""
+    posterior.column[slot] = -1.0
+    symmetric.add_outer(posterior.inverse, 1.0 / variance, posterior.column, size)
+    add_scaled(posterior.weights, -residual / variance, posterior.column, size)
+    posterior.log_determinant[0] += np.log(variance)
+
+
+@helper
+def _downdate(posterior: Posterior, slot: int, scale: float, size: int) -> None:
+    """A -= scale · a aᵀ, where a is the slot's column of A."""
+    symmetric.get_row(posterior.inverse, slot, size, posterior.column)
+    add_scaled(posterior.weights, -scale * posterior.weights[slot], posterior.column, size)
+    symmetric.add_outer(posterior.inverse, -scale, posterior.column, size)
+
+
+@jit
+def remove(posterior: Posterior, slot: int, size: int) -> None:
+    precision = symmetric.get(posterior.inverse, slot, slot)
+    _downdate(posterior, slot, 1.0 / precision, size)
+    symmetric.clear(posterior.inverse, slot, size)
+    posterior.weights[slot] = posterior.targets[slot] = posterior.extra[slot] = 0.0
+    posterior.log_determinant[0] += np.log(precision)
+
+
+@jit
+def set_extra_noise(posterior: Posterior, slot: int, extra: float, size: int) -> None:
+    """Sherman-Morrison, for a change of one diagonal element."""
+    change = extra - posterior.extra[slot]
+    ratio = 1.0 + change * symmetric.get(posterior.inverse, slot, slot)
+    _downdate(posterior, slot, change / ratio, size)
+    posterior.extra[slot] = extra
+    posterior.log_determinant[0] += np.log(ratio)
+
+
+@jit
+def rebuild(
+    posterior: Posterior, covariance: Covariance, samples: Samples, size: int, row: Row
+) -> None:
+    """Solve afresh, in O(N³). `ordinary` comes without the nugget, and gets it here."""
+    posterior.inverse.n_pending[0] = 0
+    for slot in range(size):
+        fill_row(covariance, samples, slot, slot, (slot // LANES + 1) * LANES, row)
+        if samples.basis[0, slot]:
+            posterior.ordinary[slot] += NUGGET * row.total[slot]
+            row.total[slot] += posterior.ordinary[slot] + posterior.extra[slot]
+        else:
+            row.total[:] = 0.0
+        symmetric.set_lower_row(posterior.inverse, slot, row.total)
+    posterior.log_determinant[0] = symmetric.invert(posterior.inverse, size, posterior.column)
+    symmetric.multiply(posterior.inverse, posterior.targets, size, posterior.weights)

@@ -1,0 +1,199 @@
+"""An immutable snapshot of the model at one moment, safe to share between threads.
+
+At a fixed time, the drift terms collapse into weights, so each output's mean is a linear part plus
+one kernel expansion. The variance is a projection onto a few anchor samples.
+docs/model-message.md gives the formulas.
+"""
+
+import threading
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ingp_ros.gp import kernels
+from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.kernels import PROBE_ROWS, Shape, as_probe
+from ingp_ros.gp.online.covariance import NUGGET
+from ingp_ros.gp.online.noise import ordinary_variance
+from ingp_ros.gp.online.scaling import INPUT_LIMIT, Scaling, scale_point
+from ingp_ros.gp.simd import aligned_zeros, dot, padded
+
+MAX_ANCHORS = 64
+UNKNOWN_STD = 1e3
+CONSTANT_STD = 1e-9  # Of an output that has never varied, at inputs like those seen.
+_POINT, _FEATURES = PROBE_ROWS, PROBE_ROWS + 1  # The scratch rows after the probe's.
+
+
+class Mean(NamedTuple):
+    """The first axis is the output. Stationary kernels share one set of coordinates."""
+
+    kind: int
+    centre: Array  # (inputs + outputs,)
+    scale: Array
+    precisions: Array  # These five are each output's kernels.Shape.
+    units: Array
+    readout: Array
+    coordinates: Array
+    lengths: Array
+    weights: Array  # (outputs, samples)
+    linear: Array  # (outputs, 1 + inputs)
+
+
+class Spread(NamedTuple):
+    anchors: Array  # (outputs, 1 or 2, inputs, anchors): their coordinates, and any lengths
+    whitening: Array  # (outputs, anchors, anchors)
+    explained: Array  # (outputs, features, features), lower triangular; features are anchors, a one and the inputs
+    prior: Array  # (outputs, 2 + inputs): today's variance of the constant, slopes and shape
+    unexplained: Array  # (outputs,): the share of what the anchors miss that the data miss too
+    noise: Array  # (outputs, 2 + 2 inputs)
+    recent: Array  # (outputs,)
+    widening: Array  # (outputs,); zero while nothing is known
+
+
+@helper
+def _shape(mean: Mean, output: int, coordinates: Array, lengths: Array) -> Shape:
+    units, readout = mean.units[output], mean.readout[output]
+    return Shape(mean.kind, mean.precisions[output], units, readout, coordinates, lengths)
+
+
+@helper
+def _enter(mean: Mean, x: Array, scratch: Array) -> float:
+    """Scale x into the probe and the point. Returns its novelty, or NaN if it is not finite."""
+    inputs, point = as_probe(scratch).inputs, scratch[_POINT]
+    novelty = scale_point(x, Scaling(mean.centre, mean.scale), inputs[: len(x)])
+    point[0] = 1.0
+    for d in range(len(x)):
+        point[1 + d] = inputs[d]
+        novelty += 0.0 * x[d]
+    return novelty
+
+
+@jit
+def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: Array) -> bool:
+    """Fill in the means and, unless that array is empty, the Jacobians. False if not finite."""
+    n_inputs, size = points.shape[1], mean.weights.shape[1]
+    probe, point = as_probe(scratch), scratch[_POINT]
+    for m in range(len(points)):
+        if np.isnan(_enter(mean, points[m], scratch)):
+            return False
+        for o in range(len(mean.weights)):
+            out[m, o], scale = mean.centre[n_inputs + o], mean.scale[n_inputs + o]
+            if scale == 0.0:
+                continue
+            own = o % len(mean.coordinates)
+            shape = _shape(mean, o, mean.coordinates[own], mean.lengths[own])
+            kernels.locate(shape, probe)
+            kernels.evaluate(shape, probe, size)
+            value = dot(probe.values, mean.weights[o], size)
+            for f in range(1 + n_inputs):
+                value += mean.linear[o, f] * point[f]
+            out[m, o] += scale * value
+            if len(jacobians):
+                kernels.pull_back(shape, probe, mean.weights[o], size)
+                kernels.add_length_slopes(shape, probe)
+                for d in range(n_inputs):
+                    is_free = mean.scale[d] > 0.0 and abs(probe.inputs[d]) < INPUT_LIMIT
+                    slope = scale * (probe.by_input[d] + mean.linear[o, 1 + d]) / mean.scale[d]
+                    jacobians[m, o, d] = slope if is_free else 0.0
+    return True
+
+
+@helper
+def prior_variance(prior: Array, point: Array) -> float:
+    variance = prior[-1]
+    for f in range(len(prior) - 1):
+        variance += prior[f] * point[f] ** 2
+    return variance
+
+
+@helper
+def _latent_variance(spread: Spread, o: int, point: Array, scratch: Array) -> float:
+    """The noise-free variance, from the probe's kernel values at the anchors."""
+    n_anchors, n_features = spread.whitening.shape[1], spread.explained.shape[1]
+    values, features, missed = as_probe(scratch).values, scratch[_FEATURES], 1.0
+    for a in range(n_anchors):
+        features[a] = dot(spread.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
+        missed -= features[a] ** 2
+    for f in range(n_features - n_anchors):
+        features[n_anchors + f] = point[f] if f < spread.prior.shape[1] - 1 else 0.0
+    variance = prior_variance(spread.prior[o], point)
+    for f in range(n_features):
+        variance -= features[f] * dot(spread.explained[o, f], features, (f | 7) + 1)
+    missed = max(missed, 0.0)
+    return variance - spread.prior[o, -1] * (1.0 - spread.unexplained[o]) * missed * (1.0 - missed)
+
+
+@jit
+def deviations(
+    mean: Mean, spread: Spread, points: Array, exact: Array, scratch: Array, out: Array
+) -> None:
+    """out[0] is the predictive standard deviation, and out[1] that of the noise alone.
+
+    `exact` holds the scaled noise-free variances, or is empty to have them approximated.
+    """
+    n_inputs, probe, point = points.shape[1], as_probe(scratch), scratch[_POINT]
+    for m in range(len(points)):
+        novelty = _enter(mean, points[m], scratch)
+        for o in range(len(mean.weights)):
+            scale = mean.scale[n_inputs + o]
+            if scale == 0.0:
+                is_known = spread.widening[o] > 0.0 and novelty == 1.0
+                floor = CONSTANT_STD * max(1.0, abs(mean.centre[n_inputs + o]))
+                out[0, m, o] = out[1, m, o] = floor if is_known else UNKNOWN_STD
+                continue
+            if len(exact):
+                latent = exact[m, o]
+            else:
+                shape = _shape(mean, o, spread.anchors[o, 0], spread.anchors[o, -1])
+                kernels.locate(shape, probe)
+                kernels.evaluate(shape, probe, spread.whitening.shape[1])
+                latent = _latent_variance(spread, o, point, scratch)
+            noise = ordinary_variance(spread.noise[o], point, spread.recent[o])
+            noise += NUGGET * prior_variance(spread.prior[o], point)
+            out[0, m, o] = scale * novelty * np.sqrt((max(latent, 0.0) + noise) * spread.widening[o])
+            out[1, m, o] = scale * np.sqrt(noise)
+
+
+class _PerThread(threading.local):
+    scratch = np.zeros((0, 0))
+
+
+_PER_THREAD = _PerThread()
+NO_JACOBIANS, NOT_EXACT = np.zeros((0, 0, 0)), np.zeros((0, 0))
+
+
+def scratch_for(mean: Mean) -> Array:
+    """Working space for the compiled functions, one per thread."""
+    width = mean.weights.shape[1] + 256  # More than the most anchors and inputs together.
+    if _PER_THREAD.scratch.shape[1] < width:
+        _PER_THREAD.scratch = aligned_zeros(PROBE_ROWS + 2, padded(2 * width))
+    return _PER_THREAD.scratch
+
+
+def as_points(points: ArrayLike, n_inputs: int) -> Array:
+    array = np.array(points, dtype=float, order="C", ndmin=2)
+    if array.ndim != 2 or array.shape[1] != n_inputs:
+        raise ValueError(f"X must have shape (m, {n_inputs}), not {np.shape(points)}")
+    return array
+
+
+def means(mean: Mean, points: Array, jacobians: Array = NO_JACOBIANS) -> Array:
+    out = np.empty((len(points), len(mean.weights)))
+    if not evaluate(mean, points, scratch_for(mean), out, jacobians):
+        raise ValueError("X holds a value that is not finite")
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    mean: Mean
+    spread: Spread
+
+    def assess(self, points: Array, exact: Array = NOT_EXACT) -> tuple[Array, Array, Array]:
+        """The mean, the predictive standard deviation, and that of the noise alone."""
+        mean = means(self.mean, points)
+        out = np.empty((2, *mean.shape))
+        deviations(self.mean, self.spread, points, exact, scratch_for(self.mean), out)
+        return mean, out[0], out[1]

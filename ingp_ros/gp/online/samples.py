@@ -1,0 +1,91 @@
+"""The samples that all outputs share. Each keeps its slot until it is evicted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp.jit import Array, Indices, jit
+from ingp_ros.gp.online.scaling import RESCALE_BEYOND, RUN, TARGET_LIMIT, Scaling, scale_point
+from ingp_ros.gp.simd import aligned_zeros, padded
+
+WINDOW = 48  # The newest samples: tested for a change, and never evicted.
+
+
+class Samples(NamedTuple):
+    basis: Array  # (1 + inputs, slots): a one, then the scaled inputs; zeros in a free slot
+    clock: Array  # (slots,), in steps
+    order: Indices  # (slots,): the held slots from oldest to newest, then the free ones
+
+
+@jit
+def _scale_inputs(samples: Samples, raw: Array, scaling: Scaling, start: int, stop: int) -> None:
+    for slot in samples.order[start:stop]:
+        samples.basis[0, slot] = 1.0
+        scale_point(raw[:, slot], scaling, samples.basis[1:, slot])
+
+
+@jit
+def _has_outgrown(raw: Array, scaling: Scaling, order: Indices, count: int) -> bool:
+    for channel in range(len(raw)):
+        far = 0
+        for slot in order[max(0, count - RUN) : count]:
+            distance = abs(raw[channel, slot] - scaling.centre[channel])
+            far += distance > RESCALE_BEYOND * scaling.scale[channel]
+        if 2 * far > RUN:
+            return True
+    return False
+
+
+class SampleSet:
+    def __init__(self, n_inputs: int, n_outputs: int, capacity: int) -> None:
+        self.n_inputs, self.n_outputs, self.capacity = n_inputs, n_outputs, capacity
+        self.slots = padded(capacity + 1)  # A sample is added before another is evicted.
+        self.raw = np.zeros((n_inputs + n_outputs, self.slots))
+        order = np.arange(self.slots, dtype=np.int64)
+        self.arrays = Samples(aligned_zeros(1 + n_inputs, self.slots), aligned_zeros(self.slots), order)
+        self.scaling = Scaling(np.zeros(len(self.raw)), np.zeros(len(self.raw)))
+        self.count = 0
+        self.size = 0  # No slot beyond this has been used; a whole number of vectors.
+
+    @property
+    def held(self) -> Indices:
+        return self.arrays.order[: self.count]
+
+    @property
+    def newest(self) -> int:
+        return int(self.arrays.order[self.count - 1])
+
+    @property
+    def window(self) -> Indices:
+        return self.arrays.order[self.count - min(WINDOW, self.count // 2) : self.count]
+
+    def add(self, values: list[float], clock: float) -> None:
+        slot = self.arrays.order[self.count]
+        self.raw[:, slot], self.arrays.clock[slot] = values, clock
+        self.count += 1
+        self.size = max(self.size, padded(self.count))
+        _scale_inputs(self.arrays, self.raw, self.scaling, self.count - 1, self.count)
+
+    def release(self, position: int) -> None:
+        """Free the slot at this position in the order; it is the next to be filled."""
+        order = self.arrays.order
+        slot = order[position]
+        self.count -= 1
+        order[position : self.count] = order[position + 1 : self.count + 1]
+        order[self.count] = slot
+        self.arrays.basis[:, slot] = 0.0
+
+    def has_outgrown_scaling(self) -> bool:
+        """Whether most of the newest samples lie far outside it, in any one channel."""
+        return _has_outgrown(self.raw, self.scaling, self.arrays.order, self.count)
+
+    def rescale(self, scaling: Scaling) -> None:
+        self.scaling = scaling
+        _scale_inputs(self.arrays, self.raw, scaling, 0, self.count)
+
+    def targets(self, output: int) -> Array:
+        """One output's scaled values by slot, with zeros in free slots."""
+        channel = self.n_inputs + output
+        centre, scale = self.scaling.centre[channel], self.scaling.scale[channel]
+        offsets = np.clip(self.raw[channel] - centre, -TARGET_LIMIT * scale, TARGET_LIMIT * scale)
+        return offsets / scale * self.arrays.basis[0]

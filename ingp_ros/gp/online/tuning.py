@@ -1,0 +1,84 @@
+"""Hyperparameter learning: damped Newton steps on the log posterior, and when to take them."""
+
+import numpy as np
+
+from ingp_ros.gp import symmetric
+from ingp_ros.gp.jit import Array
+from ingp_ros.gp.online import gradient, hyperparameters, noise, step
+from ingp_ros.gp.online.output import OutputGP
+
+MAX_STEP = 1.5
+STEPS = 3
+AGAIN = 5.0
+CALM = 0.5
+DIVISOR = 16
+
+
+def _times(matrix: Array, vector: Array) -> Array:
+    return np.einsum("ij,j->i", matrix, vector)  # Unlike `@`, it starts no BLAS threads.
+
+
+def cost(gp: OutputGP) -> float:
+    """The negative log posterior of the hyperparameters, up to a constant."""
+    offset, exact = gp.theta - gp.prior.mean, gp.posterior
+    fit = exact.targets @ exact.weights + exact.log_determinant[0]
+    return float(0.5 * (fit + offset @ _times(gp.prior.precision, offset)))
+
+
+def derivatives(gp: OutputGP) -> tuple[Array, Array]:
+    """The log marginal likelihood's gradient, and its curvature with the sign reversed."""
+    samples, last_change = gp.samples, float(np.exp(gp.parts.change[1]))
+    out = gradient.empty(len(gp.theta), samples.size)
+    gradient.differentiate(
+        out,
+        gp.posterior,
+        gp.covariance,
+        samples.arrays,
+        gp.history.recent,
+        samples.count,
+        gp.row,
+        last_change,
+    )
+    return out.gradient, 0.5 * symmetric.quadratic_form(gp.posterior.inverse, out.directions)
+
+
+def improve(gp: OutputGP) -> float:
+    """One step, shortened or taken back if it does harm. Returns the log posterior gained."""
+    noise.revise(gp.posterior, gp.samples.size, gp.samples.count // 8)
+    slope, curvature = derivatives(gp)
+    # On a logarithm, the slope is itself a curvature, which the average information lacks.
+    damping = np.abs(slope)
+    hyperparameters.split(damping).noise[:] *= 0.1
+    curvature += gp.prior.precision + np.diag(damping)
+    slope -= _times(gp.prior.precision, gp.theta - gp.prior.mean)
+    move = _times(symmetric.dense_inverse(curvature), slope)
+    move *= MAX_STEP / max(MAX_STEP, np.abs(move).max())
+    start, before = gp.theta.copy(), cost(gp)
+    for share in (1.0, 0.3, 0.0):
+        gp.theta[:] = start + share * move if share else start
+        gp.rebuild()
+        if cost(gp) < before + 0.1:
+            break
+    return before - cost(gp)
+
+
+def tune(gp: OutputGP) -> None:
+    """Improve the hyperparameters, and choose when to do so again."""
+    for _ in range(STEPS):
+        gained = improve(gp)
+        if gained < AGAIN:
+            break
+    progress = gp.progress
+    usual = max(2, min(gp.samples.count, 4 * progress.regime_age) // DIVISOR)
+    longer = min(2 * progress.tuning_interval, 4 * usual)
+    progress.tuning_interval = max(usual, longer) if gained < CALM else usual
+    progress.tuned_age = 0
+    gp.history.running[step.MISFIT] = 0.0
+
+
+def is_due(gp: OutputGP) -> bool:
+    """On schedule, or early if residuals have been too large."""
+    age = gp.progress.tuned_age
+    if age >= gp.progress.tuning_interval:
+        return True
+    return age >= 4 and gp.history.running[step.MISFIT] > 20 + 0.3 * age
