@@ -160,9 +160,17 @@ class OnlineInGP:
     def load(cls, path: str | os.PathLike[str]) -> "OnlineInGP":
         """Raises ValueError for a file that is damaged, too large, or from a later release."""
         with storage.reading(path) as contents:
-            state = archive.unpack(contents)
-            model = cls(state.samples.n_inputs, state.samples.n_outputs, capacity=4)
-            model._state, model.metadata = state, dict(contents.header["metadata"])
+            return cls._from_contents(contents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For `copy` and `multiprocessing`, which would separate the state's views of itself."""
+        return self._from_contents, (self.contents(),)
+
+    @classmethod
+    def _from_contents(cls, contents: storage.Contents) -> "OnlineInGP":
+        state = archive.unpack(contents)
+        model = cls(state.samples.n_inputs, state.samples.n_outputs, capacity=4)
+        model._state, model.metadata = state, dict(contents.header["metadata"])
         return model
 
     def _todays_mean(self) -> Mean:

@@ -46,7 +46,6 @@ class Spread(NamedTuple):
     whitening: Array  # (outputs, anchors, anchors)
     explained: Array  # (outputs, features, features), lower triangular; features are anchors, a one and the inputs
     prior: Array  # (outputs, 2 + inputs): today's variance of the constant, slopes and shape
-    unexplained: Array  # (outputs,): the share of what the anchors miss that the data miss too
     noise: Array  # (outputs, 2 + 2 inputs)
     recent: Array  # (outputs,)
     widening: Array  # (outputs,); zero while nothing is known
@@ -112,17 +111,15 @@ def prior_variance(prior: Array, point: Array) -> float:
 def _latent_variance(spread: Spread, o: int, point: Array, scratch: Array) -> float:
     """The noise-free variance, from the probe's kernel values at the anchors."""
     n_anchors, n_features = spread.whitening.shape[1], spread.explained.shape[1]
-    values, features, missed = as_probe(scratch).values, scratch[_FEATURES], 1.0
+    values, features = as_probe(scratch).values, scratch[_FEATURES]
     for a in range(n_anchors):
         features[a] = dot(spread.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
-        missed -= features[a] ** 2
     for f in range(n_features - n_anchors):
         features[n_anchors + f] = point[f] if f < spread.prior.shape[1] - 1 else 0.0
     variance = prior_variance(spread.prior[o], point)
     for f in range(n_features):
         variance -= features[f] * dot(spread.explained[o, f], features, (f | 7) + 1)
-    missed = max(missed, 0.0)
-    return variance - spread.prior[o, -1] * (1.0 - spread.unexplained[o]) * missed * (1.0 - missed)
+    return variance
 
 
 @jit

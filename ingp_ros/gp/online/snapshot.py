@@ -144,13 +144,12 @@ def exact_variances(gp: OutputGP, points: Array, clock: float) -> Array:
 
 
 class Projection(NamedTuple):
-    """One output's part of the first five arrays of a `Spread`."""
+    """One output's part of the first four arrays of a `Spread`."""
 
     anchors: Array
     whitening: Array
     explained: Array
     prior: Array
-    unexplained: float
 
 
 @jit
@@ -204,7 +203,7 @@ def project(gp: OutputGP, clock: float) -> Projection:
     covariances[n_anchors : n_anchors + len(basis)] = basis * mixed[:-1]
     explained = symmetric.quadratic_form(gp.posterior.inverse, covariances)
     explained = np.tril(explained) + np.tril(explained, -1)  # The same form, from half the work.
-    return Projection(anchors, whitening, explained, _todays_prior(gp), 1.0)
+    return Projection(anchors, whitening, explained, _todays_prior(gp))
 
 
 def take_spread(
@@ -220,7 +219,6 @@ def take_spread(
         whitening=aligned_zeros(n_outputs, n_anchors, n_anchors),
         explained=aligned_zeros(n_outputs, n_features, n_features),
         prior=np.zeros((n_outputs, 2 + n_inputs)),
-        unexplained=np.ones(n_outputs),
         noise=np.zeros((n_outputs, 2 + 2 * n_inputs)),
         recent=np.zeros(n_outputs),
         widening=np.full(n_outputs, float(samples.count >= min(step.KNOWN_AFTER, samples.capacity))),

@@ -1,0 +1,98 @@
+"""`ingp demo`: the launch file's three nodes as processes, and a story told from their topics."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from ingp_ros.nodes.observer import Observer, Period
+
+BALLAST = 0.012  # kg
+_PARAMETERS = Path(__file__).with_name("blimp.yaml")
+_BAR = 40
+
+
+@contextmanager
+def _nodes(speed: float) -> Iterator[list[subprocess.Popen[bytes]]]:
+    own = {"learner": [], "simulator": ["-p", f"speed:={speed}"], "controller": ["-p", "simulated:=true"]}
+    shared = ["--params-file", str(_PARAMETERS), "-p", "use_sim_time:=true", "--log-level", "error"]
+    processes = []
+    try:
+        for name, arguments in own.items():
+            program = [sys.executable, "-c", f"from ingp_ros.nodes.main import {name}; {name}()"]
+            processes.append(subprocess.Popen([*program, "--ros-args", *shared, *arguments]))
+        yield processes
+    finally:
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.wait()
+
+
+def _compile() -> None:
+    """Once here, and not three times at once while the flight is already under way."""
+    from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
+    from ingp_ros.nodes.client import compile_models
+
+    print("Starting; the first run compiles for about 20 s.", flush=True)
+    warm_up_predictor()
+    warm_up_learning()
+    compile_models()
+
+
+def _line(period: Period) -> str:
+    share = period.error / period.no_change
+    bar = "#" * max(1, round(_BAR * min(share, 1.0)))
+    return f"{period.time:5.0f} s {1e3 * period.error:9.1f} {1e3 * period.no_change:10.1f} {period.n_outliers:9}  {bar}"
+
+
+def run(arguments: Namespace) -> None:
+    # The demo commands motors, so it stays on this machine, and by default in a domain of its own.
+    os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    os.environ.setdefault("ROS_DOMAIN_ID", str(random.randint(60, 100)))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _compile()
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    observer = Observer(period=max(1.0, arguments.duration / 30))
+    try:
+        with _nodes(arguments.speed) as processes:
+            _tell(observer, processes, arguments.duration)
+    finally:
+        observer.destroy_node()
+        rclpy.shutdown()
+
+
+def _tell(observer: Observer, processes: list[subprocess.Popen[bytes]], duration: float) -> None:
+    print(f"A simulated blimp learns to fly, in ROS domain {os.environ['ROS_DOMAIN_ID']}.")
+    print("Errors are those of the predicted velocity 0.25 s ahead, in mm/s.\n")
+    print("   time     error  no change  outliers  error as a share of no change", flush=True)
+    loaded_at, errors = None, []
+    while observer.time < duration:
+        rclpy.spin_once(observer, timeout_sec=0.2)
+        if any(process.poll() is not None for process in processes):
+            raise OSError("a node has stopped; its message is above")
+        while observer.periods:
+            errors.append(observer.periods.popleft())
+            print(_line(errors[-1]), flush=True)
+        while observer.changes:
+            channels = " ".join(observer.changes.popleft())
+            print(f"{observer.time:5.1f} s  >>> change flagged in {channels}", flush=True)
+        if loaded_at is None and observer.time >= duration / 2:
+            loaded_at = observer.time
+            observer.set_ballast(BALLAST)
+            print(f"{loaded_at:5.1f} s  >>> the blimp gets {1e3 * BALLAST:g} g heavier", flush=True)
+    before = [each.error for each in errors if each.time <= (loaded_at or 0)]
+    after = [each.error for each in errors if each.time > (loaded_at or 0)]
+    if before and after:
+        print(
+            f"\nError: {1e3 * before[0]:.1f} mm/s at first, {1e3 * before[-1]:.1f} once learned, "
+            f"{1e3 * max(after):.1f} with the ballast new, and {1e3 * after[-1]:.1f} at the end."
+        )

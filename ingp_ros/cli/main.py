@@ -1,0 +1,65 @@
+"""The arguments of `ingp`. The work is imported late, so that --help is quick."""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+from ingp_ros.threads import use_one_blas_thread
+
+
+def _positive(text: str) -> float:
+    value = float(text)
+    if not 0 < value < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a positive number, not {text}")
+    return value
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ingp", description="Learn a robot's changing dynamics.")
+    commands = parser.add_subparsers(dest="action", required=True)
+
+    demo = commands.add_parser("demo", help="fly the simulated blimp, and watch it learn")
+    demo.add_argument("--speed", type=_positive, default=3.0, metavar="X", help="times real time (3)")
+    demo.add_argument(
+        "--duration", type=_positive, default=120.0, metavar="S", help="simulated seconds (120)"
+    )
+
+    replay = commands.add_parser("replay", help="learn from logs, predicting each sample first")
+    add = replay.add_argument
+    add("logs", nargs="+", type=Path, metavar="LOG", help="a bag, a CSV file, or a folder of them")
+    add("--state", type=_names, default=[], metavar="NAMES", help="a topic, or columns")
+    add("--command", type=_names, default=[], metavar="NAMES", help="topics, topic:field, or columns")
+    clock = replay.add_mutually_exclusive_group()
+    clock.add_argument("--time", metavar="COLUMN", help="the time column of a CSV file")
+    clock.add_argument("--rate", type=_positive, metavar="HZ", help="rows per second, instead")
+    add("--dt", type=_positive, metavar="S", help="the prediction step (0.25)")
+    add("--params", type=Path, metavar="FILE", help="the node's parameter file")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any learner parameter")
+    add("--json", action="store_true", help="print one JSON object, and no table")
+    add("--report", type=Path, metavar="FILE.html", help="write a self-contained page")
+    add("--save", type=Path, metavar="MODEL", help="write a model that the node starts from")
+    add("--write-params", type=Path, metavar="FILE", help="write the matching parameter file")
+    return parser
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    use_one_blas_thread()
+    try:
+        if arguments.action == "demo":
+            from ingp_ros.cli.demo import run
+        else:
+            from ingp_ros.cli.replay.command import run
+        run(arguments)
+    except ModuleNotFoundError as error:
+        extra = "standalone" if arguments.action == "demo" else "tools"
+        sys.exit(f"ingp: {error.name} is missing; install ingp_ros with its extra [{extra}]")
+    except (OSError, ValueError) as error:
+        sys.exit(f"ingp: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

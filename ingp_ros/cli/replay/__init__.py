@@ -1,0 +1,1 @@
+"""`ingp replay`: the node's own pipeline, run over logs."""

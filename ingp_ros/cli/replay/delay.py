@@ -1,0 +1,52 @@
+"""Estimate the actuator delay: the shift of the commands that best explains the motion."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from ingp_ros.cli.replay.pipeline import Skipped, states
+from ingp_ros.cli.replay.scores import glitches
+from ingp_ros.dynamics.options import LearnerSettings
+from ingp_ros.dynamics.pairing import Pairing
+from ingp_ros.logs.log import Log
+
+_LONGEST, _CANDIDATES = 0.5, 26  # s
+_WINDOWS, _MOST_EVENTS = 1500, 60_000  # From the start of the log.
+_CLEAR_GAIN = 0.02  # Less than this fall in the error may be chance.
+
+
+def _error(x: np.ndarray, y: np.ndarray) -> float:
+    """The mean log RMS residual of a linear fit."""
+    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-12 * (1 + np.abs(x).max(axis=0)))
+    y = y - y.mean(axis=0)
+    weights = np.linalg.solve(x.T @ x + 1e-3 * np.eye(x.shape[1]), x.T @ y)
+    return float(np.log((y - x @ weights).std(axis=0) + 1e-6 * y.std(axis=0)).mean())
+
+
+def estimate(log: Log, settings: LearnerSettings) -> float:
+    """In seconds; zero unless a delay is clearly better than none."""
+    delays = np.linspace(0.0, _LONGEST, _CANDIDATES).round(3).tolist()
+    shifted = [replace(settings, command_delay=delay) for delay in delays]
+    pairing, inputs, outputs, due = Pairing(settings), [], [], -np.inf
+    for state in states(pairing, itertools.islice(log.events(settings), _MOST_EVENTS), Skipped()):
+        if abs(state.time - due) < 0.45 * settings.dt:
+            continue
+        windows = []
+        for pairing.settings in shifted:  # noqa: B020
+            windows.append(pairing.window(state))
+        if all(windows) and windows[0]:
+            inputs.append([window.x for window in windows if window])
+            outputs.append(windows[0].y)
+            due = state.time
+        if len(outputs) == _WINDOWS:
+            break
+    if len(outputs) < 100:
+        return 0.0
+    x, y = np.array(inputs), np.array(outputs)
+    x, y = x[~glitches(y)], y[~glitches(y)]
+    y = y[:, y.std(axis=0) > 0]
+    if not y.size:
+        return 0.0
+    errors = np.array([_error(x[:, index], y) for index in range(len(delays))])
+    return float(delays[errors.argmin()]) if errors[0] - errors.min() > _CLEAR_GAIN else 0.0

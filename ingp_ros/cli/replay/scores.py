@@ -1,0 +1,95 @@
+"""Errors and calibration, gathered in chunks so that memory does not grow with the log."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from ingp_ros.cli.replay.linear import FORGETTING, LinearModels
+from ingp_ros.dynamics.review import Check
+from ingp_ros.gp.jit import Array
+
+WARM_UP = 50  # Samples left out of the scores, in a log with at least twice as many.
+LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
+_CHUNK, _MOST_TRACED = 2048, 1200
+
+
+def glitches(y: Array) -> NDArray[np.bool_]:
+    """Samples with a change over ten times the size that 95% stay under. No model decides this."""
+    sizes = np.abs(y - np.median(y, axis=0))
+    usual = np.quantile(sizes, 0.95, axis=0)
+    far = sizes > 10 * usual
+    return (far & (far.mean(axis=0) < 0.02) & (sizes > 0.5 * sizes.max(axis=0))).any(axis=1)
+
+
+class Scores:
+    def __init__(self, outputs: tuple[str, ...]) -> None:
+        self.outputs = outputs
+        self.count = self.n_scored = self.n_glitches = 0
+        self._squares = np.zeros((2 + len(FORGETTING), len(outputs)))  # Ours, no change, linear.
+        self._inside = np.zeros((len(LEVELS), len(outputs)))
+        self._waiting: list[tuple[float, Check]] = []
+        self._linear: LinearModels | None = None
+        # Every `stride`-th sample: its time, then y, mean, std and noise level by output.
+        self.trace, self.stride = np.zeros((0, 1 + 4 * len(outputs))), 1
+
+    def add(self, time: float, check: Check) -> None:
+        self._waiting.append((time, check))
+        self.count += 1
+        if len(self._waiting) == 2 * _CHUNK:  # The last chunk is then never a short one.
+            self._score(_CHUNK)
+
+    def finish(self) -> None:
+        self._score(len(self._waiting))
+
+    @property
+    def rmse(self) -> Array:
+        return np.sqrt(self._squares[0] / self.n_scored)
+
+    @property
+    def rmse_no_change(self) -> Array:
+        return np.sqrt(self._squares[1] / self.n_scored)
+
+    @property
+    def rmse_linear(self) -> Array:
+        """With the one forgetting factor that is best in hindsight."""
+        errors = np.sqrt(self._squares[2:] / self.n_scored)
+        return errors[np.log(errors[:, self.is_moving] + 1e-300).sum(axis=1).argmin()]
+
+    @property
+    def is_moving(self) -> NDArray[np.bool_]:
+        return self._squares[1] > 0
+
+    @property
+    def coverage(self) -> Array:
+        """(levels, outputs): the share of samples inside each central interval."""
+        return self._inside / self.n_scored
+
+    def overall(self, rival: Array) -> float:
+        """Our error over a rival's: the geometric mean over the channels that move."""
+        ratios = self.rmse[self.is_moving] / (rival[self.is_moving] + 1e-300)
+        return float(np.exp(np.log(ratios + 1e-300).mean())) if len(ratios) else 1.0
+
+    def _score(self, size: int) -> None:
+        first = self.count - len(self._waiting)
+        times, checks = zip(*self._waiting[:size], strict=True)
+        del self._waiting[:size]
+        x, y = np.array([c.window.x for c in checks]), np.array([c.window.y for c in checks])
+        mean, std = np.array([c.mean for c in checks]), np.array([c.std for c in checks])
+        is_glitch, numbers = glitches(y), first + np.arange(size)
+        self._linear = self._linear or LinearModels(x[~is_glitch], len(self.outputs))
+        linear = self._linear.predict_and_learn(x, y, ~is_glitch)
+
+        scored = ~is_glitch & (numbers >= (WARM_UP if self.count >= 2 * WARM_UP else 0))
+        errors = np.array([mean, np.zeros_like(y), *linear]) - y
+        self._squares += (errors[:, scored] ** 2).sum(axis=1)
+        bounds = ndtri(0.5 + LEVELS / 2)[:, None, None]
+        self._inside += (np.abs(errors[0, scored]) <= bounds * std[scored]).sum(axis=1)
+        self.n_scored += int(scored.sum())
+        self.n_glitches += int(is_glitch.sum())
+
+        while (first + size) / self.stride > _MOST_TRACED:
+            self.trace, self.stride = self.trace[::2], 2 * self.stride
+        kept = np.flatnonzero(numbers % self.stride == 0)
+        noise = [[checks[i].noise_std(o) for o in range(len(self.outputs))] for i in kept]
+        rows = np.array(times)[kept], y[kept], mean[kept], std[kept], np.reshape(noise, y[kept].shape)
+        self.trace = np.vstack([self.trace, np.column_stack(rows)])

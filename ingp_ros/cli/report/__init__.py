@@ -1,0 +1,1 @@
+"""The HTML page of `ingp replay --report`: inline SVG, and no script."""

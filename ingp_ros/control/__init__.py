@@ -1,0 +1,1 @@
+"""Flying the blimp on a learned model. It needs no ROS."""

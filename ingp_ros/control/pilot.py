@@ -1,0 +1,133 @@
+"""The companion controller: it explores on the simple law, and hands over to the planner."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.control import planner, reference, simple
+from ingp_ros.control.forces import to_commands
+from ingp_ros.control.options import ControlSettings
+from ingp_ros.dynamics.decoding import BODY, TWIST
+from ingp_ros.dynamics.model import DynamicsModel
+from ingp_ros.gp.jit import Array
+
+_MOST_STEPS = 48
+_MIN_SAMPLES = 80
+_AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
+_TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
+DITHER = 0.1
+MEMORY = 0.2  # Seconds of states to choose a trusted one from.
+
+
+class Observation(NamedTuple):
+    time: float
+    state: Array
+    is_trusted: bool  # It was checked, and not flagged.
+
+
+def best_observation(recent: Sequence[Observation]) -> Observation:
+    """The newest trusted one. With none, the newest pose and the median of the last twists."""
+    for observation in reversed(recent):
+        if observation.is_trusted:
+            return observation
+    state = recent[-1].state.copy()
+    state[6:] = np.median([each.state[6:] for each in list(recent)[-5:]], axis=0)
+    return Observation(recent[-1].time, state, False)
+
+
+def can_plan_on(model: DynamicsModel) -> bool:
+    channels = model.channels
+    return channels.state == BODY and channels.outputs == TWIST and len(channels.signals) == 3
+
+
+def confidence(model: DynamicsModel, state: Array) -> float:
+    """From 0 to 1: how well the model knows what each force does, here."""
+    commands = to_commands(_TEST_FORCES.reshape(-1, 3)).reshape(2, 3, 3)
+    changes = model.predict(state, commands)[:, range(3), _AXES]
+    doubt = model.doubt(state, commands)[:, range(3), _AXES].max(axis=0)
+    clarity = ((changes[0] - changes[1]) / (doubt + 1e-12)).min()
+    return float(np.clip(clarity / 1.5 - 0.5, 0.0, 1.0) * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1))
+
+
+class Pilot:
+    def __init__(self, settings: ControlSettings, seed: int = 0) -> None:
+        self.settings = settings
+        self.authority = 0.0  # The planner's share of the command.
+        self.plan: planner.Plan | None = None
+        self._goal: Array | None = None
+        self._reference: reference.Reference | None = None
+        self._started = 0.0
+        self._forces, self._noise, self._integrals = np.zeros(3), np.zeros(3), np.zeros(4)
+        self._random = np.random.default_rng(seed)
+
+    def fly_to(self, goal: Array | None) -> None:
+        """Head for this point from wherever the blimp is; None means the waypoints."""
+        self._goal, self._reference = goal, None
+
+    def start_again(self) -> None:
+        """After a pause in which the blimp drifted, or a change of route."""
+        self._reference, self.plan, self.authority = None, None, 0.0
+
+    def command(
+        self, time: float, seen: Observation, model: DynamicsModel | None, change: Array | None = None
+    ) -> Array:
+        """Main thrust, tilt and tail thrust. `model` is None if there is none, or it is stale.
+
+        `change` is the latest predicted change of the twist, if it can be trusted.
+        """
+        settings, state = self.settings, seen.state
+        if self._reference is None:
+            points = settings.points if self._goal is None else self._goal[None]
+            self._reference = reference.through(points, state[:3].copy(), settings.cruise_speed)
+            self._started = time
+        target = reference.motion(self._reference, np.array([time - self._started]))[0]
+        ahead = state.copy()
+        if change is not None:
+            ahead[6:] += 0.5 * change  # The command acts on the twist to come, not the one past.
+        forces = np.array(simple.steer(simple.Gains(), ahead, target, self._integrals, settings.period))
+
+        self.plan = self.plan if model is not None and can_plan_on(model) else None
+        if model is None or not can_plan_on(model):
+            self.authority = 0.0
+        else:
+            rise = confidence(model, state) - self.authority
+            self.authority += np.clip(rise, -settings.period, settings.period / 4)
+            is_planning = self.authority > 0 and settings.planning
+            self.plan = self.replan(time, seen, model) if is_planning else None
+        if self.plan is not None:
+            forces += self.authority * (self.plan.forces[0] - forces)
+        self._forces = forces
+        if model is not None:  # Without a learner, exploring has no use.
+            forces = forces + self._exploration(state)
+        return to_commands(forces[None])[0]
+
+    def _exploration(self, state: Array) -> Array:
+        kept = math.exp(-self.settings.period / 0.5)
+        self._noise = kept * self._noise + math.sqrt(1 - kept**2) * self._random.normal(size=3)
+        volume = np.reshape(self.settings.volume, (2, 3))
+        room = min((state[:3] - volume[0]).min(), (volume[1] - state[:3]).min())
+        size = self.settings.excitation * max(1 - self.authority, DITHER) * np.clip(2 * room - 0.5, 0, 1)
+        return size * np.array([0.6, 0.6, 1.5]) * self._noise
+
+    def replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan | None:
+        assert self._reference is not None
+        settings, dt = self.settings, model.dt
+        steps = int(np.clip(round(settings.horizon / dt), 2, _MOST_STEPS))
+        forces = np.tile(self._forces, (steps, 1))
+        if self.plan is not None:
+            old, new = np.arange(len(self.plan.forces)), np.arange(steps) + settings.period / dt
+            forces = np.column_stack([np.interp(new, old, column) for column in self.plan.forces.T])
+        # Plan from where the blimp will be when this command starts to act.
+        acts_at = time + model.command_delay
+        step = model.rollout(seen.state, to_commands(self._forces[None]))[1] - seen.state
+        step[3:6] = (step[3:6] + np.pi) % (2 * np.pi) - np.pi
+        start = seen.state + (acts_at - seen.time) / dt * step
+        targets = self._reference.positions(acts_at - self._started + dt * np.arange(1, steps + 1))
+        task = planner.Task(targets, self._forces, np.reshape(settings.volume, (2, 3)))
+        try:
+            return planner.improve(model, start, forces, task)
+        except (ValueError, np.linalg.LinAlgError):
+            self.authority = 0.0  # The rollout diverged: the simple law flies on.
+            return None

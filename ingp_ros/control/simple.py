@@ -1,0 +1,69 @@
+"""The simple controller: cascaded PID with feed-forward, which needs no model."""
+
+import math
+from typing import NamedTuple
+
+from numba.extending import register_jitable
+
+from ingp_ros.dynamics.geometry import Vector3, from_euler, plus, rotate, wrap
+from ingp_ros.gp.jit import Array
+
+_REACH = 1.5  # m. A larger error is treated as this large.
+
+
+class Gains(NamedTuple):
+    position: float = 0.5  # Horizontal error to wanted velocity.
+    damping: float = 0.4
+    drift: float = 0.01  # Its integral.
+    speed: float = 1.0  # Forward speed error to force.
+    cruise: float = 0.1  # Feed-forward of speed.
+    surge: float = 1.5  # Feed-forward of forward acceleration.
+    height: float = 1.5
+    climb: float = 2.0
+    lift: float = 0.3  # Integral of the height error.
+    rise: float = 0.5  # Feed-forward of vertical speed.
+    heave: float = 2.5  # Feed-forward of vertical acceleration.
+    heading: float = 4.0
+    turn: float = 4.0
+    rudder: float = 2.0  # Feed-forward of the rate of turn.
+    slip: float = 2.5  # Seconds of turn to point into a curve.
+    trim: float = 0.01  # Integral of the heading error.
+
+
+@register_jitable
+def _limit(value: float, most: float) -> float:
+    return max(-most, min(value, most))
+
+
+@register_jitable
+def steer(gains: Gains, state: Array, target: Array, integrals: Array, period: float) -> Vector3:
+    """Forward, up and tail force. `target` is position, velocity and acceleration, (3, 3).
+
+    The four `integrals` are updated in place.
+    """
+    attitude, yaw = from_euler(state[3], state[4], state[5]), state[5]
+    velocity = rotate(attitude, (state[6], state[7], state[8]))
+    error = plus((target[0, 0], target[0, 1], target[0, 2]), -1.0, (state[0], state[1], state[2]))
+    near = min(1.0, _REACH / (1e-9 + math.hypot(error[0], error[1])))
+    error = near * error[0], near * error[1], _limit(error[2], _REACH)
+    lag = plus((target[1, 0], target[1, 1], target[1, 2]), -1.0, velocity)
+
+    for axis in range(2):
+        integrals[axis] = _limit(integrals[axis] + period * gains.drift * error[axis], 0.3)
+    east = target[1, 0] + gains.position * error[0] + gains.damping * lag[0] + integrals[0]
+    north = target[1, 1] + gains.position * error[1] + gains.damping * lag[1] + integrals[1]
+    speed = east * math.cos(yaw) + north * math.sin(yaw)
+    forward = gains.cruise * speed + gains.speed * (speed - state[6])
+    forward += gains.surge * (target[2, 0] * math.cos(yaw) + target[2, 1] * math.sin(yaw))
+
+    integrals[2] = _limit(integrals[2] + period * gains.lift * error[2], 1.0)
+    up = gains.height * error[2] + gains.climb * lag[2] + integrals[2]
+    up += gains.rise * target[1, 2] + gains.heave * target[2, 2]
+
+    turning = target[1, 0] * target[2, 1] - target[1, 1] * target[2, 0]
+    rate = turning / (target[1, 0] ** 2 + target[1, 1] ** 2 + 0.01)
+    off_course = wrap(math.atan2(north, east) + gains.slip * rate - yaw)
+    off_course *= min(1.0, math.hypot(east, north) / 0.1)  # At the goal, any heading will do.
+    integrals[3] = _limit(integrals[3] + period * gains.trim * off_course, 0.5)
+    tail = gains.heading * off_course + gains.turn * (rate - state[11]) + gains.rudder * rate
+    return _limit(forward, 1.0), _limit(up, 1.0), _limit(tail + integrals[3], 1.0)

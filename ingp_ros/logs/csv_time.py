@@ -1,0 +1,81 @@
+"""A table's time column, in seconds."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from ingp_ros.gp.jit import Array
+from ingp_ros.logs import choosing
+from ingp_ros.logs.table import Table
+
+_USUAL = r"(%|__)?(t|time|timestamp|stamp|seconds?|secs?|date ?time)"
+_UNITS = {"ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3}
+_UNITS |= {"millis": 1e-3, "micros": 1e-6, "s": 1.0, "sec": 1.0, "min": 60.0}
+_LONGEST_STEP = 5.0  # s. A longer one suggests another unit.
+
+
+def find_column(table: Table, given: str | None) -> str:
+    if given:
+        return choosing.find(given, table.columns, "column", str(table.path))
+    for pattern in (_USUAL + r"([\s_(\[].*)?", r"(.*[\s_])?time(stamp)?([\s_(\[].*)?"):
+        found = [name for name in table.columns if re.fullmatch(pattern, name.lower())]
+        exact = [name for name in found if re.fullmatch(_USUAL, name.lower())]
+        if len(exact) == 1 or len(found) == 1:
+            return (exact or found)[0]
+        if found:
+            raise ValueError(f"{table.path} has several times; choose with --time: {', '.join(found)}")
+    raise ValueError(f"{table.path} has no time column; name one with --time, or give --rate")
+
+
+class TimeReader:
+    """Settles the unit or the date format on the first rows, and keeps to it."""
+
+    def __init__(self, table: Table, column: str) -> None:
+        self._table, self._column = table, column
+        self._unit: float | None = None
+
+    def seconds(self, cells: pd.Series) -> Array:
+        if ":" in self._table.first_cell(self._column):
+            return self._clock_times(cells)
+        values = self._table.numbers(cells)
+        known = values[np.isfinite(values)]
+        if self._unit is None and len(known):
+            self._unit = self._find_unit(known)
+        return values * (self._unit or 1.0)
+
+    def _find_unit(self, values: Array) -> float:
+        named = re.split(r"[\s_(\[)\]/]+", self._column.lower())
+        if units := [_UNITS[word] for word in named if word in _UNITS]:
+            return units[-1]
+        if self._column == "%time":
+            return 1e-9
+        for unit in (1e-9, 1e-6, 1e-3):
+            if 5e8 < np.median(values) * unit < 5e9:  # A date from 1985 to 2128.
+                return unit
+        steps = np.diff(values)
+        if (steps > 0).any() and (step := np.median(steps[steps > 0])) >= _LONGEST_STEP:
+            raise ValueError(
+                f"{self._table.path}: {self._column!r} steps by {step:g}, too much for seconds. "
+                "End its name with its unit (_s, _ms, _us or _ns), or give --rate"
+            )
+        return 1.0
+
+    def _clock_times(self, cells: pd.Series) -> Array:
+        text = cells.astype("string").str.strip().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+        text = text.mask(text == "")
+        first = self._table.first_cell(self._column)
+        if re.fullmatch(r"\d+:\d\d([.,]\d+)?", first):
+            text = "00:" + text
+        if re.fullmatch(r"(\d+ days? )?\d+(:\d\d){1,2}([.,]\d+)?", first):
+            spans = pd.to_timedelta(text, errors="coerce")
+        else:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")  # Day first or month first: only differences count.
+                dates = pd.to_datetime(text, errors="coerce", utc=True, format="mixed")
+            spans = dates - pd.Timestamp(0, tz="UTC")
+        if (bad := spans.isna() & text.notna()).any():
+            line = bad.idxmax()
+            raise ValueError(f"{self._table.path}, line {line}: {cells[line]!r} is not a time")
+        return np.asarray(spans.dt.total_seconds(), dtype=float)

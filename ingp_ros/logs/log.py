@@ -1,0 +1,24 @@
+"""What every kind of log offers."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from ingp_ros.dynamics.decoding import BadMessage, Reading
+from ingp_ros.dynamics.options import LearnerSettings
+
+STATE = -1
+# Its time of arrival; STATE or the index of a signal source; and what it held.
+Event = tuple[float, int, Reading | BadMessage]
+
+
+class Log(Protocol):
+    name: str
+    progress: float  # The share that `events` has read.
+
+    def select(
+        self, settings: LearnerSettings, state: list[str], commands: list[str]
+    ) -> LearnerSettings:
+        """Settings that name these sources, or the obvious ones where a list is empty."""
+
+    def events(self, settings: LearnerSettings) -> Iterator[Event]:
+        """The selected messages, in order of arrival."""

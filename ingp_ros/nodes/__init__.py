@@ -1,0 +1,1 @@
+"""Thin rclpy adapters. Nothing else in the package imports ROS."""

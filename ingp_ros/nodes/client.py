@@ -1,0 +1,153 @@
+"""`DynamicsClient`: the learner's topics as NumPy arrays, in any rclpy node."""
+
+import math
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from numpy.typing import ArrayLike, NDArray
+from rclpy.node import Node
+from std_msgs.msg import UInt8MultiArray
+
+from ingp_ros.dynamics import decoding, wire
+from ingp_ros.dynamics.channels import Channels
+from ingp_ros.dynamics.decoding import TWIST, seconds
+from ingp_ros.dynamics.model import DynamicsModel
+from ingp_ros.gp.jit import Array
+from ingp_ros.gp.online.model import OnlineInGP
+from ingp_ros.nodes import topics
+from ingp_ros.nodes.base import now, wall_timer
+from ingp_ros.nodes.follower import Callback, Follower
+
+
+class Prediction(NamedTuple):
+    stamp: float  # Of the state that it starts from; zero for an array state.
+    names: tuple[str, ...]
+    change: Array
+    std: Array
+
+
+class Flags(NamedTuple):
+    stamp: float  # Of the state that was checked.
+    names: tuple[str, ...]
+    outlier: NDArray[np.bool_]
+    changed: NDArray[np.bool_]
+    residual: Array
+
+
+def compile_models() -> None:
+    channels = Channels(("s",), ("u",), ("s", "u"), ("s",), ())
+    DynamicsModel(OnlineInGP(2, 1).predictor(), channels, 1.0).warm_up()
+
+
+def _values(message: Any) -> tuple[tuple[str, ...], Array]:
+    """Of a JointState or an array."""
+    if hasattr(message, "data"):
+        return tuple(f"state[{i}]" for i in range(len(message.data))), np.array(message.data, float)
+    reading = decoding.state_decoder("sensor_msgs/msg/JointState")(message)
+    return reading.names, np.array(reading.values)
+
+
+class DynamicsClient:
+    """Follows the learner in the node's namespace. Spin the node as usual.
+
+    The constructor compiles the predictor, so that no later call has to.
+    """
+
+    def __init__(self, node: Node) -> None:
+        compile_models()
+        self.model: DynamicsModel | None = None  # Immutable: hold on to one for a planning cycle.
+        self.recent_flags: deque[Flags] = deque(maxlen=256)
+        self.last_change: float | None = None  # When the dynamics last changed, by the states' stamps.
+        self._node = node
+        self._latest: dict[str, Any] = {}
+        self._heard = -math.inf
+        self._followers = [
+            Follower(node, topic, lambda _, topic=topic: self._keep(topic))  # type: ignore[misc]
+            for topic in (topics.PREDICTION, topics.STDDEV)
+        ]
+        node.create_subscription(DiagnosticArray, topics.OUTLIERS, self._on_verdict, topics.DEPTH)
+        node.create_subscription(UInt8MultiArray, topics.MODEL, self._on_model, topics.LATCHED)
+        wall_timer(node, 0.25, self._poll)
+
+    @property
+    def prediction(self) -> Prediction | None:
+        """The latest; for a body, the change of its twist."""
+        message, spread = self._latest.get(topics.PREDICTION), self._latest.get(topics.STDDEV)
+        if message is None:
+            return None
+        stamp = seconds(message.header.stamp) if hasattr(message, "header") else 0.0
+        if hasattr(message, "twist"):
+            linear, angular = message.twist.twist.linear, message.twist.twist.angular
+            change = np.array([linear.x, linear.y, linear.z, angular.x, angular.y, angular.z])
+            return Prediction(stamp, TWIST, change, np.sqrt(message.twist.covariance[::7]))
+        return None if spread is None else Prediction(stamp, *_values(message), _values(spread)[1])
+
+    @property
+    def age(self) -> float:
+        """Seconds on the node's clock since the latest prediction came; infinite before the first."""
+        return abs(now(self._node) - self._heard)
+
+    @property
+    def flags(self) -> Flags | None:
+        """The verdict on the latest state."""
+        return self.recent_flags[-1] if self.recent_flags else None
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether a model has come that has learned from some samples."""
+        return bool(self.model and self.model.n_samples)
+
+    def state_vector(self, message: Any) -> Array:
+        """An Odometry, JointState or array message, as `predict` and the others take it."""
+        kind = type(message)
+        reading = decoding.state_decoder(f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}")(message)
+        return np.array(reading.values)
+
+    def predict(self, state: ArrayLike, command: ArrayLike, return_std: bool = False) -> Any:
+        """See `DynamicsModel.predict`."""
+        return self._current().predict(state, command, return_std)  # type: ignore[call-overload]
+
+    def linearize(self, state: ArrayLike, command: ArrayLike) -> tuple[Array, Array]:
+        """See `DynamicsModel.linearize`."""
+        return self._current().linearize(state, command)
+
+    def rollout(self, state: ArrayLike, commands: ArrayLike, return_std: bool = False) -> Any:
+        """See `DynamicsModel.rollout`."""
+        return self._current().rollout(state, commands, return_std)  # type: ignore[call-overload]
+
+    def _current(self) -> DynamicsModel:
+        if self.model is None:
+            raise RuntimeError(f"no model has come on {topics.MODEL} yet; wait for is_ready")
+        return self.model
+
+    def _poll(self) -> None:
+        for follower in self._followers:
+            follower.poll()
+
+    def _keep(self, topic: str) -> Callback:
+        def keep(message: Any, _: dict[str, Any]) -> None:
+            self._latest[topic], self._heard = message, now(self._node)
+
+        return keep
+
+    def _on_verdict(self, message: DiagnosticArray) -> None:
+        values = [{pair.key: pair.value for pair in status.values} for status in message.status]
+        flags = Flags(
+            stamp=seconds(message.header.stamp),
+            names=tuple(status.name for status in message.status),
+            outlier=np.array([s.level == DiagnosticStatus.WARN for s in message.status], bool),
+            changed=np.array([s.level == DiagnosticStatus.ERROR for s in message.status], bool),
+            residual=np.array([float(each["residual"]) for each in values]),
+        )
+        if flags.changed.any():
+            self.last_change = float(values[flags.changed.argmax()]["change_stamp"])
+        self.recent_flags.append(flags)
+
+    def _on_model(self, message: UInt8MultiArray) -> None:
+        try:
+            self.model = wire.from_bytes(message.data.tobytes())
+        except ValueError as error:
+            self.model = None
+            self._node.get_logger().error(f"cannot read {topics.MODEL}: {error}", throttle_duration_sec=10.0)

@@ -1,0 +1,135 @@
+"""The learner's subscriptions: messages in, paired states out, and word of what is missing."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from ingp_ros.dynamics import decoding
+from ingp_ros.dynamics.decoding import BadMessage
+from ingp_ros.dynamics.options import LearnerSettings
+from ingp_ros.dynamics.pairing import Pairing, State
+from ingp_ros.nodes.base import now
+from ingp_ros.nodes.follower import Callback, Follower, check_topic
+from ingp_ros.nodes.health import Health
+
+_SILENCE = 2.0  # s
+OnState = Callable[[Any, State | None, str], None]  # The message, its state, and its fault.
+
+
+def check_topics(settings: LearnerSettings) -> None:
+    check_topic(settings.state_topic)
+    for source in settings.signal_sources:
+        check_topic(decoding.split_source(source)[0])
+
+
+class Intake:
+    def __init__(
+        self,
+        node: Node,
+        settings: LearnerSettings,
+        health: Health,
+        on_state_type: Callable[[str], None],
+        on_state: OnState,
+    ) -> None:
+        check_topics(settings)
+        self.pairing = Pairing(settings)
+        self._node, self._health = node, health
+        self._on_state_type, self._on_state = on_state_type, on_state
+        self._state = Follower(node, settings.state_topic, self._connect_state)
+        self._signals = [
+            Follower(node, decoding.split_source(source)[0], partial(self._connect, index), latched=True)
+            for index, source in enumerate(settings.signal_sources)
+        ]
+        self._last_number = 0
+        self._n_repeats = 0
+
+    @property
+    def is_connected(self) -> bool:
+        return all(follower.has_publisher for follower in (*self._signals, self._state))
+
+    @property
+    def rate_keys(self) -> dict[str, str]:
+        keys = ["command_rate_hz"] + [f"rate_hz {each.topic}" for each in self._signals[1:]]
+        pairs = zip(["state_rate_hz", *keys], [self._state, *self._signals], strict=True)
+        return {key: follower.topic for key, follower in pairs}
+
+    def poll(self) -> None:
+        for follower in (*self._signals, self._state):
+            follower.poll()
+
+    def close(self) -> None:
+        for follower in (*self._signals, self._state):
+            follower.close()
+
+    def report(self) -> None:
+        """Say which topics are silent or unusable."""
+        health, moment = self._health, now(self._node)
+        patience = max(_SILENCE, 4 * self.pairing.settings.dt)
+        for index, follower in enumerate((*self._signals, self._state)):
+            topic, silence = follower.topic, health.silence(follower.topic)
+            # A held signal may rightly be silent: some robots publish only on change.
+            is_missing = silence > patience
+            if follower is not self._state and health.has_heard(topic):
+                is_missing = self.pairing.is_stale(index, moment) or not follower.has_publisher
+            if follower.problem:
+                health.fail(topic, follower.problem)
+            elif is_missing:
+                cause = "" if follower.has_publisher else ", and it has no publisher"
+                health.warn(topic, f"no usable message on {topic} for {silence:.0f} s{cause}")
+            else:
+                health.clear(topic)
+        if self.pairing.n_repeats > self._n_repeats:
+            health.warn("stamps", f"stamps repeat on {self._state.topic}; those states are not learned")
+        self._n_repeats = self.pairing.n_repeats
+        if self._node.get_clock().ros_time_is_active and moment == 0:
+            health.warn("clock", "use_sim_time is set, but nothing has come on /clock")
+
+    def _arrival(self, info: dict[str, Any]) -> float:
+        """The middleware's time of receipt, which a busy executor does not delay."""
+        if self._node.get_clock().ros_time_is_active or not info["received_timestamp"]:
+            return now(self._node)
+        return float(info["received_timestamp"] * 1e-9)
+
+    def _refuse(self, topic: str, error: ValueError) -> str:
+        if isinstance(error, BadMessage):
+            self._health.counts["messages_rejected"] += 1
+            self._health.warn(f"bad {topic}", f"dropped a message on {topic}: {error}")
+        else:
+            self._health.fail("channels", str(error))
+        return str(error)
+
+    def _connect(self, index: int, message_type: str) -> Callback:
+        decode = decoding.signal_decoder(self.pairing.settings.signal_sources[index], message_type)
+        topic = self._signals[index].topic
+
+        def on_message(message: Any, info: dict[str, Any]) -> None:
+            self._health.hear(topic)
+            try:
+                self.pairing.add_signal(index, self._arrival(info), decode(message))
+            except ValueError as error:
+                self._refuse(topic, error)
+
+        return on_message
+
+    def _connect_state(self, message_type: str) -> Callback:
+        decode, topic = decoding.state_decoder(message_type), self._state.topic
+        self._on_state_type(message_type)
+
+        def on_message(message: Any, info: dict[str, Any]) -> None:
+            for follower, signal in zip(self._signals, self.pairing.signals, strict=True):
+                if not follower.has_publisher:
+                    signal.forget()
+            try:
+                state, fault = self.pairing.add_state(self._arrival(info), decode(message)), ""
+            except ValueError as error:
+                state, fault = None, self._refuse(topic, error)
+            self._on_state(message, state, fault)
+            self._health.hear(topic)
+            number = info.get("publication_sequence_number") or 0
+            if self._last_number and number > self._last_number + 1:
+                self._health.counts["states_missed"] += number - self._last_number - 1
+            self._last_number = number
+
+        return on_message

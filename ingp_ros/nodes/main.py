@@ -1,0 +1,54 @@
+"""The executables. They import late, so that threads and signals are set up first."""
+
+import importlib
+import os
+import signal
+import sys
+import threading
+
+from ingp_ros.threads import use_one_blas_thread
+
+
+def run(module: str, class_name: str) -> None:
+    """Spin one node until SIGINT or SIGTERM. Further signals cannot cut its `close` short."""
+    use_one_blas_thread()
+    sys.setswitchinterval(2e-4)  # A callback waits this long at most for a busy Python thread.
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    node_class = getattr(importlib.import_module(f"ingp_ros.{module}"), class_name)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = node_class()
+    except ValueError as error:
+        rclpy.shutdown()
+        sys.exit(f"cannot start: {error}")
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not stopping.is_set():  # Each node has a wall-clock timer that ends the wait.
+            executor.spin_once()
+    finally:
+        status = node.close()
+        node.destroy_node()
+        rclpy.shutdown()
+    # Python's own shutdown would restore the signals, and tear down a thread in compiled code.
+    sys.stdout.flush()
+    os._exit(status)
+
+
+def learner() -> None:
+    run("nodes.learner", "LearnerNode")
+
+
+def controller() -> None:
+    run("nodes.controller", "ControllerNode")
+
+
+def simulator() -> None:
+    run("nodes.simulator", "SimulatorNode")

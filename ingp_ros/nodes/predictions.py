@@ -1,0 +1,71 @@
+"""`dynamics_prediction`, in the message type that suits the state."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from rclpy.node import Node
+
+from ingp_ros.dynamics.decoding import ARRAY_TYPES, BODY
+from ingp_ros.dynamics.forecast import Forecast, PoseForecaster, unknown
+from ingp_ros.dynamics.pairing import Sample
+from ingp_ros.nodes import topics
+from ingp_ros.nodes.follower import message_class
+
+
+def set_vector(field: Any, values: Any) -> None:
+    field.x, field.y, field.z = values
+
+
+def set_pose(pose: Any, position: Any, quaternion: Any) -> None:
+    set_vector(pose.position, position)
+    pose.orientation.x, pose.orientation.y, pose.orientation.z, pose.orientation.w = quaternion
+
+
+class Predictions:
+    def __init__(self, node: Node, state_type: str, dt: float) -> None:
+        self._node, self._is_array = node, state_type in ARRAY_TYPES
+        self._is_body = not (self._is_array or state_type.endswith("JointState"))
+        self._class = Odometry if self._is_body else message_class(state_type)
+        names = [topics.PREDICTION] if self._is_body else [topics.PREDICTION, topics.STDDEV]
+        self._publishers = [node.create_publisher(self._class, name, topics.DEPTH) for name in names]
+        self._odometry, self._pose = Odometry(), PoseForecaster(dt)  # Building one is slow.
+
+    def publish(
+        self, source: Any, names: tuple[str, ...], state: list[float] | None, forecast: Forecast | None
+    ) -> None:
+        """Answer the message `source`. Without a forecast, say that nothing is known."""
+        if self._is_body:
+            self._publish_body(source, state or [0.0] * len(BODY), forecast or unknown(len(BODY)))
+            return
+        for publisher, values, default in zip(self._publishers, forecast or ([], []), unknown(1), strict=True):
+            if self._is_array:
+                data = np.clip(values or default * len(source.data), -1e30, 1e30)  # Fits float32.
+                message = self._class(data=array(source.data.typecode, data))
+            else:
+                by_name = dict(zip(names, values, strict=False))
+                message = self._class(header=source.header, name=source.name)
+                message.position = [by_name.get(f"{j}.position", default[0]) for j in source.name]
+                message.velocity = [by_name.get(f"{j}.velocity", default[0]) for j in source.name]
+            publisher.publish(message)
+
+    def observe(self, sample: Sample) -> None:
+        if self._is_body:
+            self._pose.observe(sample)
+
+    def close(self) -> None:
+        for publisher in self._publishers:
+            self._node.destroy_publisher(publisher)
+
+    def _publish_body(self, source: Any, state: list[float], forecast: Forecast) -> None:
+        message, frame = self._odometry, getattr(source, "child_frame_id", "") or "base_link"
+        message.header.stamp, message.header.frame_id = source.header.stamp, frame
+        message.child_frame_id = f"{frame}_predicted"
+        shift, turn, variances = self._pose.forecast(state, forecast)
+        set_pose(message.pose.pose, shift, turn)
+        set_vector(message.twist.twist.linear, forecast.change[6:9])
+        set_vector(message.twist.twist.angular, forecast.change[9:])
+        message.pose.covariance[::7] = variances
+        message.twist.covariance[::7] = [std * std for std in forecast.std[6:]]
+        self._publishers[0].publish(message)

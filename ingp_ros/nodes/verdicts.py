@@ -1,0 +1,50 @@
+"""`dynamics_outliers`: one status per output channel, for every state."""
+
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from ingp_ros.dynamics.learner import Change
+from ingp_ros.dynamics.review import LARGEST_RESIDUAL, Check
+from ingp_ros.gp.online.predictor import UNKNOWN_STD
+from ingp_ros.nodes import topics
+
+
+class Verdicts:
+    def __init__(self, node: Node) -> None:
+        self._publisher = node.create_publisher(DiagnosticArray, topics.OUTLIERS, topics.DEPTH)
+        self._message = DiagnosticArray()  # Reused: building one is slow.
+        self._names: tuple[str, ...] = ()
+
+    def publish(
+        self,
+        stamp: Any,
+        names: tuple[str, ...],
+        check: Check | None,
+        threshold: float,
+        change: Change | None = None,
+        fault: str = "",
+    ) -> None:
+        """`fault` is why the state itself is unusable."""
+        if names != self._names:
+            self._names = names
+            self._message.status = [
+                DiagnosticStatus(name=name, values=[KeyValue(key="residual"), KeyValue(key="noise_std")])
+                for name in names
+            ]
+        self._message.header.stamp = stamp
+        for output, status in enumerate(self._message.status):
+            residual, noise_std = LARGEST_RESIDUAL if fault else 0.0, UNKNOWN_STD
+            if check:
+                residual, noise_std = check.residual[output], check.noise_std(output)
+            del status.values[2:]
+            status.values[0].value, status.values[1].value = f"{residual:.6g}", f"{noise_std:.6g}"
+            if change and status.name in change.outputs:
+                status.level, status.message = DiagnosticStatus.ERROR, "the dynamics changed"
+                status.values.append(KeyValue(key="change_stamp", value=f"{change.time:.6f}"))
+            elif fault or abs(residual) > threshold:
+                status.level, status.message = DiagnosticStatus.WARN, fault or "outlier"
+            else:
+                status.level, status.message = DiagnosticStatus.OK, "" if check else "not checked"
+        self._publisher.publish(self._message)

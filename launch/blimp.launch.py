@@ -1,0 +1,56 @@
+"""The learner, the simulator and the companion controller."""
+
+from pathlib import Path
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.conditions import evaluate_condition_expression
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+DEFAULTS = str(Path(__file__).parents[1] / "config" / "blimp.yaml")
+ARGUMENTS = [
+    ("sim", "true", "Fly the simulator"),
+    ("controller", LaunchConfiguration("sim"), "Start the controller; real motors move only if asked"),
+    ("namespace", "", "The robot's namespace"),
+    ("params_file", DEFAULTS, "Parameters of all three nodes"),
+    ("speed", "1.0", "Simulated seconds per second"),
+    ("use_sim_time", "false", "Follow /clock; a simulator at any speed but 1 implies it"),
+]
+
+
+def nodes(context: LaunchContext) -> list[Node]:
+    def text(name: str) -> str:
+        return LaunchConfiguration(name).perform(context)
+
+    def is_set(name: str) -> bool:
+        return evaluate_condition_expression(context, [LaunchConfiguration(name)])
+
+    # launch_ros would only warn, and fly on the defaults.
+    if not Path(text("params_file")).is_file():
+        raise FileNotFoundError(f"params_file {text('params_file')} does not exist")
+    speed = float(text("speed"))
+    clock = {"use_sim_time": is_set("use_sim_time") or (is_set("sim") and speed != 1)}
+    wanted: dict[str, dict[str, object]] = {"learner": {}}
+    if is_set("sim"):
+        wanted["simulator"] = {"speed": speed}
+    if is_set("controller"):
+        wanted["controller"] = {"simulated": is_set("sim")}
+    return [
+        Node(
+            package="ingp_ros",
+            executable=executable,
+            namespace=text("namespace"),
+            parameters=[text("params_file"), clock | own],
+            output="screen",
+        )
+        for executable, own in wanted.items()
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, default, description in ARGUMENTS
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])
