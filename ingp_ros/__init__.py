@@ -4,12 +4,24 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ingp_ros.gp.batch.heteroscedastic import HeteroscedasticGP as HeteroscedasticGP
+    from ingp_ros.gp.batch.individual import InGP as InGP
+    from ingp_ros.gp.batch.individual import step_weights as step_weights
+    from ingp_ros.gp.batch.nonstationary import DeepCovarianceGP as DeepCovarianceGP
+    from ingp_ros.gp.batch.nonstationary import LocalSmoothnessGP as LocalSmoothnessGP
+    from ingp_ros.gp.batch.standard import StandardGP as StandardGP
     from ingp_ros.gp.online.model import OnlineInGP as OnlineInGP
     from ingp_ros.nodes.client import DynamicsClient as DynamicsClient
 
 # Imported at first use: the nodes set up threads before NumPy loads, and only the client needs ROS.
 _HOMES = {
     "OnlineInGP": "gp.online.model",
+    "StandardGP": "gp.batch.standard",
+    "HeteroscedasticGP": "gp.batch.heteroscedastic",
+    "InGP": "gp.batch.individual",
+    "step_weights": "gp.batch.individual",
+    "LocalSmoothnessGP": "gp.batch.nonstationary",
+    "DeepCovarianceGP": "gp.batch.nonstationary",
     "DynamicsClient": "nodes.client",
 }
 __all__ = [name for name in _HOMES if name != "DynamicsClient"]

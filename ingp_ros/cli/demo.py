@@ -49,8 +49,7 @@ def _compile() -> None:
 
 
 def _line(period: Period) -> str:
-    share = period.error / period.no_change
-    bar = "#" * max(1, round(_BAR * min(share, 1.0)))
+    bar = "#" * min(_BAR, round(1e3 * period.error))
     return f"{period.time:5.0f} s {1e3 * period.error:9.1f} {1e3 * period.no_change:10.1f} {period.n_outliers:9}  {bar}"
 
 
@@ -73,7 +72,7 @@ def run(arguments: Namespace) -> None:
 def _tell(observer: Observer, processes: list[subprocess.Popen[bytes]], duration: float) -> None:
     print(f"A simulated blimp learns to fly, in ROS domain {os.environ['ROS_DOMAIN_ID']}.")
     print("Errors are those of the predicted velocity 0.25 s ahead, in mm/s.\n")
-    print("   time     error  no change  outliers  error as a share of no change", flush=True)
+    print("   time     error  no change  outliers", flush=True)
     loaded_at, errors = None, []
     while observer.time < duration:
         rclpy.spin_once(observer, timeout_sec=0.2)

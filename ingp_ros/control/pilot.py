@@ -18,6 +18,7 @@ _MIN_SAMPLES = 80
 _AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
 _TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
 DITHER = 0.1
+RELUCTANCE = 0.5
 MEMORY = 0.2  # Seconds of states to choose a trusted one from.
 
 
@@ -60,6 +61,7 @@ class Pilot:
         self._reference: reference.Reference | None = None
         self._started = 0.0
         self._forces, self._noise, self._integrals = np.zeros(3), np.zeros(3), np.zeros(4)
+        self._direction = 1.0  # Of the main thrust.
         self._random = np.random.default_rng(seed)
 
     def fly_to(self, goal: Array | None) -> None:
@@ -101,6 +103,10 @@ class Pilot:
         self._forces = forces
         if model is not None:  # Without a learner, exploring has no use.
             forces = forces + self._exploration(state)
+        # Reversing the thrust swings the shaft by half a turn, which no small force is worth.
+        if self._direction * forces[0] < -RELUCTANCE * abs(forces[1]):
+            self._direction = -self._direction
+        forces = np.array([self._direction * max(self._direction * forces[0], 1e-9), *forces[1:]])
         return to_commands(forces[None])[0]
 
     def _exploration(self, state: Array) -> Array:

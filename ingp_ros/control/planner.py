@@ -15,9 +15,9 @@ _FREE_HEADING = 0.9  # rad. Within this of the course, the heading is the planne
 
 # Weights, against a metre of position error.
 EFFORT = 0.01
-JERK = 0.05
-SWING = 0.15
-DOUBT = 1.0
+JERK = 0.02
+SWING = 0.05
+DOUBT = 0.3
 WALL = 5.0
 HEADING = 0.5
 ARRIVAL = 2.0

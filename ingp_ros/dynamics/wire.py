@@ -26,7 +26,7 @@ def _shapes(kind: int, d: int, p: int, n: int, units: int, anchors: int) -> dict
         "centre": (d + p,),
         "scale": (d + p,),
         "precisions": (p, d),
-        "units": (p, units, 1 + d),
+        "units": (p, units, 1 + 2 * d),
         "readout": (p, units, d),
         "coordinates": (sets, d, n),
         "lengths": (sets, d, n * (kind == kernels.LOCAL_SMOOTHNESS)),

@@ -7,8 +7,9 @@ All are a function of q = Σ_d p_d u_d², with precisions p and a separation u p
     deep_covariance       exp(-q/2)                            u = z/l - z'/l'
     local_smoothness      exp(-q/2) Π_d √(2 l l'/(l² + l'²))   u = (z - z') √(2/(l² + l'²))
 
-The local length scales are log l(z) = readoutᵀ h(z). The units h are tanh neurons for
-`deep_covariance`, and a latent GP's kernel at its support points for `local_smoothness`.
+The local length scales are log l(z) = readoutᵀ h(z). For `deep_covariance` the units are neurons,
+h = tanh(b + Σ w (z - c)). For `local_smoothness` they are a latent GP's kernel at its support
+points, h = exp(-½ Σ w (z - c)²).
 """
 
 from typing import NamedTuple
@@ -18,6 +19,7 @@ import numpy as np
 from ingp_ros.gp.jit import Array, helper, jit
 from ingp_ros.gp.simd import LANES, Vector, exp_minus, load, splat, sqrt, store, total
 
+NAMES = ("squared_exponential", "matern52", "local_smoothness", "deep_covariance")
 SQUARED_EXPONENTIAL, MATERN52, LOCAL_SMOOTHNESS, DEEP_COVARIANCE = range(4)
 
 
@@ -26,7 +28,7 @@ class Shape(NamedTuple):
 
     kind: int
     precisions: Array  # (inputs,)
-    units: Array  # (units, 1 + inputs): bias and weights, or precision and support point
+    units: Array  # (units, 1 + 2 inputs): a bias b, weights w and a centre c
     readout: Array  # (units, inputs)
     coordinates: Array  # (inputs, points): z, or z/l for deep_covariance
     lengths: Array  # (inputs, points): l; only local_smoothness reads it
@@ -54,15 +56,12 @@ def as_probe(rows: Array) -> Probe:
 
 @helper
 def activation(shape: Shape, unit: int, inputs: Array) -> float:
-    weights, summed = shape.units[unit], 0.0
-    for d in range(len(shape.precisions)):
-        if shape.kind == DEEP_COVARIANCE:
-            summed += weights[1 + d] * inputs[d]
-        else:
-            summed += (inputs[d] - weights[1 + d]) ** 2
-    if shape.kind == DEEP_COVARIANCE:
-        return np.tanh(weights[0] + summed)
-    return np.exp(-0.5 * weights[0] * summed)
+    weights, n_inputs = shape.units[unit], len(shape.precisions)
+    summed = weights[0]
+    for d in range(n_inputs):
+        offset = inputs[d] - weights[1 + n_inputs + d]
+        summed += weights[1 + d] * (offset if shape.kind == DEEP_COVARIANCE else offset * offset)
+    return np.tanh(summed) if shape.kind == DEEP_COVARIANCE else np.exp(-0.5 * summed)
 
 
 @jit
@@ -177,4 +176,5 @@ def add_length_slopes(shape: Shape, probe: Probe) -> None:
             if shape.kind == DEEP_COVARIANCE:
                 probe.by_input[d] += pull * (1.0 - active * active) * weights[1 + d]
             else:
-                probe.by_input[d] += pull * active * weights[0] * (weights[1 + d] - probe.inputs[d])
+                centre = weights[1 + len(shape.precisions) + d]
+                probe.by_input[d] += pull * active * weights[1 + d] * (centre - probe.inputs[d])

@@ -246,10 +246,14 @@ def _invert_dense(dense: Array, matrix: Symmetric, column: Array) -> float:
     return log_determinant
 
 
-def dense_inverse(positive_definite: Array) -> Array:
+def inverse_and_log_determinant(positive_definite: Array) -> tuple[Array, float]:
     """`invert`, for an ordinary array."""
     rows = len(positive_definite)
     dense = aligned_zeros(padded(rows), padded(rows))
     dense[:rows, :rows] = positive_definite
-    _invert_dense(dense, zeros(rows), aligned_zeros(len(dense)))
-    return dense[:rows, :rows]
+    log_determinant = _invert_dense(dense, zeros(rows), aligned_zeros(len(dense)))
+    return dense[:rows, :rows], log_determinant
+
+
+def dense_inverse(positive_definite: Array) -> Array:
+    return inverse_and_log_determinant(positive_definite)[0]

@@ -37,12 +37,15 @@ class Observer(Node):
         self._n_outliers = 0
         self._simulator = self.create_client(SetParameters, f"{topics.SIMULATOR_NODE}/set_parameters")
         self.create_subscription(Odometry, topics.STATE, self._on_state, topics.DEPTH)
-        self.create_subscription(Odometry, topics.PREDICTION, self._predictions.append, topics.DEPTH)
+        self.create_subscription(Odometry, topics.PREDICTION, self._on_prediction, topics.DEPTH)
         self.create_subscription(DiagnosticArray, topics.OUTLIERS, self._on_verdict, topics.DEPTH)
 
     def set_ballast(self, mass: float) -> None:
         parameter = Parameter("ballast", value=mass).to_parameter_msg()
         self._simulator.call_async(SetParameters.Request(parameters=[parameter]))
+
+    def _on_prediction(self, message: Odometry) -> None:
+        self._predictions.append(message)
 
     def _on_verdict(self, message: DiagnosticArray) -> None:
         if self._origin is None and any(status.message != "not checked" for status in message.status):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ingp_ros.gp import symmetric
 from ingp_ros.gp.jit import Array
-from ingp_ros.gp.online.covariance import N_TERMS
+from ingp_ros.gp.online.covariance import N_TERMS, STATIC
 from ingp_ros.gp.online.noise import TYPICAL_NOISE
 
 
@@ -65,7 +65,8 @@ FAST_T = 5
 
 
 @cache
-def prior(n_inputs: int) -> Prior:
+def prior(n_inputs: int, is_plain: bool) -> Prior:
+    """A plain prior switches off all but a standard GP's hyperparameters."""
     mean, std = np.zeros((2, count(n_inputs)))
     means, stds = split(mean), split(std)
     for term, (constant, slopes, shape) in enumerate(_AMPLITUDES):
@@ -89,4 +90,10 @@ def prior(n_inputs: int) -> Prior:
     ]
     for members, shared_std in groups:
         covariance[np.ix_(members.astype(int), members.astype(int))] += shared_std**2
+    if is_plain:
+        std[:] = 1e-3
+        means.amplitudes[:], means.noise[1] = -25.0, 0.0
+        means.amplitudes[STATIC, -1] = 0.0
+        stds.amplitudes[STATIC, -1] = stds.precisions[:] = stds.noise[0] = stds.change[1] = 3.0
+        covariance = np.diag(std**2)
     return Prior(mean, symmetric.dense_inverse(covariance))

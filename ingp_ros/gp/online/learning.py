@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingp_ros.gp.jit import Array
-from ingp_ros.gp.online import regimes, scaling, step, tuning
+from ingp_ros.gp.online import local_lengths, paper_method, regimes, scaling, step, tuning
 from ingp_ros.gp.online.clock import Clock
 from ingp_ros.gp.online.covariance import empty_row
 from ingp_ros.gp.online.eviction import evict
-from ingp_ros.gp.online.options import KERNELS, ModelOptions
+from ingp_ros.gp.online.options import ModelOptions
 from ingp_ros.gp.online.output import OutputGP
 from ingp_ros.gp.online.predictor import CONSTANT_STD, UNKNOWN_STD
 from ingp_ros.gp.online.samples import SampleSet
@@ -59,8 +59,11 @@ class Learning:
             which, change_age = regimes.respond(self.outputs, suspects)
             changed[which] = True
         for gp in self.outputs:
+            if gp.is_plain:
+                paper_method.remove_outliers(gp, self.options, self.n_updates)
             if tuning.is_due(gp):
-                self._tune(gp)
+                tuning.tune(gp)
+                local_lengths.refit_if_due(gp)
         if samples.count > samples.capacity:
             evict(samples, self.outputs, self.n_updates)
         residual = np.array(residuals)
@@ -69,11 +72,15 @@ class Learning:
 
     def configure(self, options: ModelOptions) -> None:
         before, self.options = self.options, options
-        if options.kernel != before.kernel:
-            for gp in self.outputs:
-                gp.use_kernel(KERNELS.index(options.kernel))
-                gp.rebuild()
-                self._tune(gp)
+        if (options.kernel, options.method) == (before.kernel, before.method):
+            return
+        for gp in self.outputs:
+            if options.kernel != before.kernel:
+                gp.use_kernel(options.kernel)
+            if options.method != before.method:
+                gp.use_method(options.method)
+            gp.rebuild()
+            tuning.tune(gp)
 
     def repair(self) -> None:
         """Start every output again from the raw samples, which no failure can have touched."""
@@ -85,7 +92,7 @@ class Learning:
             self._adopt(scaling.estimate(self.samples.raw[:, self.samples.held].T))
 
     def new_output(self, output: int) -> OutputGP:
-        return OutputGP(self.samples, output, self.row, KERNELS.index(self.options.kernel))
+        return OutputGP(self.samples, output, self.row, self.options)
 
     def _condition(self, values: list[float]) -> tuple[list[float], list[float], list[OutputGP]]:
         """Add the sample to every output. Returns residuals, noise levels and suspect outputs."""
@@ -114,9 +121,6 @@ class Learning:
         else:
             self.repair()
 
-    def _tune(self, gp: OutputGP) -> None:
-        tuning.tune(gp)
-
     def _needs_scaling(self) -> bool:
         if self.n_updates >= self.next_scaling:
             return True
@@ -133,8 +137,6 @@ class Learning:
     def _adopt(self, new: scaling.Scaling) -> None:
         old, first = self.samples.scaling, self.samples.n_inputs
         self.samples.rescale(new)
-        both = (old.scale > 0) & (new.scale > 0)
-        growth = np.divide(new.scale, old.scale, out=np.ones(len(both)), where=both)
         existing, self.outputs = {gp.output: gp for gp in self.outputs}, []
         for output in np.flatnonzero(new.scale[first:]).tolist():
             gp = existing.get(output)
@@ -142,6 +144,6 @@ class Learning:
                 gp = self.new_output(output)
                 gp.rebuild()
             else:
-                gp.change_units(growth[:first], growth[first + output])
-            self._tune(gp)
+                gp.change_units(new.scale[first + output] / old.scale[first + output])
+            tuning.tune(gp)
             self.outputs.append(gp)

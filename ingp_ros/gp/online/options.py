@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from ingp_ros.gp import kernels
 from ingp_ros.settings import Settings, setting
 
-KERNELS = ("squared_exponential", "matern52", "local_smoothness", "deep_covariance")
 MAX_INPUTS, MAX_OUTPUTS, MAX_CAPACITY = 128, 64, 10_000
 MAX_BYTES = 2 * 1024**3
 
@@ -15,7 +15,13 @@ class ModelOptions(Settings):
     outlier_threshold: float = setting(
         4.0, "Flag residuals beyond this many predictive standard deviations", 0.1, 1e9
     )
-    kernel: str = setting(KERNELS[0], "The covariance over inputs", choices=KERNELS)
+    kernel: str = setting(kernels.NAMES[0], "The covariance over inputs", choices=kernels.NAMES)
+    method: str = setting(
+        "adaptive", "Ours, or section 5.2 of Rottmann and Burgard", choices=("adaptive", "paper")
+    )
+    recent_samples: int = setting(10, "Method `paper`: Δ, the samples of full weight", 1, MAX_CAPACITY)
+    old_weight: float = setting(0.1, "Method `paper`: the weight of older samples", 1e-6, 1.0)
+    xi: float = setting(2.0, "Method `paper`: remove samples with over ξ times the RMS noise", 0.1, 1e6)
 
 
 def check_shape(n_inputs: int, n_outputs: int, capacity: int) -> None:

@@ -8,10 +8,10 @@ from ingp_ros.gp import kernels
 from ingp_ros.gp.jit import Array, Indices
 from ingp_ros.gp.online import hyperparameters, noise, posterior, step
 from ingp_ros.gp.online.covariance import FAST, N_TERMS, REGIME, SLOW, STATIC, Covariance, Row
+from ingp_ros.gp.online.options import ModelOptions
 from ingp_ros.gp.online.samples import SampleSet
 from ingp_ros.gp.simd import aligned_zeros
 
-KEEP = 1.0
 N_UNITS = 16  # Of a non-stationary kernel.
 
 
@@ -22,18 +22,20 @@ class Progress:
     regime_age: int = 0  # In samples, like the rest.
     tuned_age: int = 0
     tuning_interval: int = 1
+    lengths_age: int = 0  # Since the local length scales were fitted.
 
 
 class OutputGP:
-    def __init__(self, samples: SampleSet, output: int, row: Row, kind: int) -> None:
+    def __init__(self, samples: SampleSet, output: int, row: Row, options: ModelOptions) -> None:
         n_inputs, slots = samples.n_inputs, samples.slots
         self.samples, self.output, self.row = samples, output, row
-        self.prior = hyperparameters.prior(n_inputs)
+        self.is_plain = options.method == "paper"  # A standard GP: no drift, and one noise level.
+        self.prior = hyperparameters.prior(n_inputs, self.is_plain)
         self.theta = self.prior.mean.copy()
         self.parts = hyperparameters.split(self.theta)
         self.covariance = Covariance(
             amplitudes=np.zeros((N_TERMS, 2 + n_inputs)),
-            shape=self._shape(kind),
+            shape=self._shape(options.kernel),
             rates=np.zeros(N_TERMS),
             regime=aligned_zeros(slots),
             current=aligned_zeros(slots),
@@ -49,25 +51,37 @@ class OutputGP:
         self.hedge = np.zeros(2 + n_inputs)
         self.n_rebuilds = 0
 
-    def _shape(self, kind: int) -> kernels.Shape:
+    def _shape(self, kernel: str) -> kernels.Shape:
+        kind = kernels.NAMES.index(kernel)
         n_inputs, is_local = self.samples.n_inputs, kind >= kernels.LOCAL_SMOOTHNESS
         inputs = self.samples.arrays.basis[1:]
         return kernels.Shape(
             kind=kind,
             precisions=np.zeros(n_inputs),
-            units=np.zeros((N_UNITS * is_local, 1 + n_inputs)),
+            units=np.zeros((N_UNITS * is_local, 1 + 2 * n_inputs)),
             readout=np.zeros((N_UNITS * is_local, n_inputs)),
             coordinates=aligned_zeros(*inputs.shape) if kind == kernels.DEEP_COVARIANCE else inputs,
             lengths=np.ones(inputs.shape if kind == kernels.LOCAL_SMOOTHNESS else (n_inputs, 0)),
         )
 
-    def use_kernel(self, kind: int) -> None:
-        self.covariance = self.covariance._replace(shape=self._shape(kind))
+    def use_kernel(self, kernel: str) -> None:
+        self.covariance = self.covariance._replace(shape=self._shape(kernel))
+        self.progress.lengths_age = 0
+
+    def use_method(self, method: str) -> None:
+        """The samples and their regimes stay; hyperparameters and noise levels start again."""
+        self.is_plain = method == "paper"
+        self.prior = hyperparameters.prior(self.samples.n_inputs, self.is_plain)
+        size = self.parts.change[1]
+        self.theta[:], self.parts.change[1] = self.prior.mean, size
+        self.posterior.extra[:], self.hedge[:] = 0.0, 0.0
+        self.covariance.gain[:] = self.progress.former_gain = 1.0
 
     def learn(self, target: float) -> tuple[float, float, bool]:
         """See `step.learn`."""
         self.progress.regime_age += 1
         self.progress.tuned_age += 1
+        self.progress.lengths_age += 1
         samples = self.samples
         return step.learn(
             self.posterior,
@@ -78,7 +92,7 @@ class OutputGP:
             samples.count,
             samples.size,
             target,
-            True,
+            not self.is_plain,
         )
 
     def apply_hyperparameters(self) -> None:
@@ -132,17 +146,13 @@ class OutputGP:
         recent[slots] = self.history.running[step.RECENT_NOISE] = recent[slots[0]]
         self.rebuild()
 
-    def change_units(self, input_growth: Array, output_growth: float) -> None:
-        """Carry the hyperparameters over to a scaling that has grown by these factors.
+    def change_units(self, growth: float) -> None:
+        """Carry the noise over to an output scale that has grown by this factor.
 
-        Noise keeps its physical size. The signal does so for small steps only: what was learned
-        at rest says nothing about the size of effects in motion.
+        The signal's hyperparameters stay as they are in scaled units: what was learned at rest
+        says nothing about the size of effects in motion.
         """
-        parts, shrink = self.parts, float(np.clip(output_growth, 1e-3, 1e3)) ** -2
-        log_inputs = 2 * np.log(np.clip(input_growth, 1 / KEEP, KEEP))
-        parts.amplitudes[:] -= 2 * np.log(np.clip(output_growth, 1 / KEEP, KEEP))
-        parts.amplitudes[:, 1:-1] += log_inputs
-        parts.precisions[:] += log_inputs
+        parts, shrink = self.parts, float(np.clip(growth, 1e-3, 1e3)) ** -2
         parts.noise[0] += (1 - parts.noise[1]) * np.log(np.clip(shrink, 1e-3, 1e3))
         self.history.recent[:] *= shrink
         self.history.running[step.RECENT_NOISE] *= shrink

@@ -67,7 +67,7 @@ def take_mean(samples: SampleSet, outputs: Sequence[OutputGP], clock: float) -> 
         centre=samples.scaling.centre,
         scale=samples.scaling.scale,
         precisions=np.zeros((n_outputs, n_inputs)),
-        units=np.zeros((n_outputs, n_units, 1 + n_inputs)),
+        units=np.zeros((n_outputs, n_units, 1 + 2 * n_inputs)),
         readout=np.zeros((n_outputs, n_units, n_inputs)),
         coordinates=aligned_zeros(n_sets, n_inputs, size),
         lengths=np.ones((n_sets, n_inputs, size * (kind == kernels.LOCAL_SMOOTHNESS))),

@@ -90,5 +90,5 @@ def learn(
     history.surprise[slot], history.expected[slot] = max(-4.0, min(surprise, 4.0)), mean
     _track_noise(history.running, residual**2 / variance, ordinary, history.surprise[previous] ** 2)
     newest = samples.order[max(0, count - WINDOW) : count]
-    suspicious = change.is_suspicious(samples, history.surprise, history.expected, newest)
+    suspicious = is_robust and change.is_suspicious(samples, history.surprise, history.expected, newest)
     return surprise, ordinary + posterior.extra[slot], suspicious

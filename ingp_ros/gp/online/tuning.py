@@ -44,7 +44,8 @@ def derivatives(gp: OutputGP) -> tuple[Array, Array]:
 
 def improve(gp: OutputGP) -> float:
     """One step, shortened or taken back if it does harm. Returns the log posterior gained."""
-    noise.revise(gp.posterior, gp.samples.size, gp.samples.count // 8)
+    if not gp.is_plain:
+        noise.revise(gp.posterior, gp.samples.size, gp.samples.count // 8)
     slope, curvature = derivatives(gp)
     # On a logarithm, the slope is itself a curvature, which the average information lacks.
     damping = np.abs(slope)

@@ -1,0 +1,54 @@
+"""What a fit minimises, and its derivative by the matrix K + R.
+
+Equation numbers are Rottmann and Burgard's. With A = (K + R)⁻¹ and α = A y, sample i's
+leave-one-out residual is αᵢ / Aᵢᵢ, and its variance 1 / Aᵢᵢ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ingp_ros.gp.jit import Array
+from ingp_ros.gp.symmetric import inverse_and_log_determinant
+
+LEAVE_ONE_OUT = ("cv", "gpe", "gpp")
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """`likelihood`, or a weighted leave-one-out loss. All are in nats, so priors can be added."""
+
+    name: str = "likelihood"
+    weights: Array | None = None
+
+    def __call__(self, matrix: Array, y: Array, diagonal_only: bool = False) -> tuple[float, Array]:
+        inverse, log_determinant = inverse_and_log_determinant(matrix)
+        alpha = np.einsum("ij,j->i", inverse, y)
+        if self.name == "likelihood":
+            loss = 0.5 * (y @ alpha + log_determinant + len(y) * np.log(2 * np.pi))
+            inverse -= np.outer(alpha, alpha)
+            inverse *= 0.5
+            return float(loss), np.diag(inverse) if diagonal_only else inverse
+
+        variance = 1 / np.diag(inverse)
+        residual = alpha * variance
+        loss, by_residual, by_variance = self._leave_one_out(residual, variance)
+        by_alpha = by_residual * variance
+        by_diagonal = -(by_residual * residual + by_variance * variance) * variance
+        pull = np.einsum("ij,j->i", inverse, by_alpha)
+        if diagonal_only:
+            return loss, -pull * alpha - np.einsum("ij,ij,j->i", inverse, inverse, by_diagonal)
+        cross = np.outer(pull, 0.5 * alpha)
+        return loss, -cross - cross.T - (inverse * by_diagonal) @ inverse
+
+    def _leave_one_out(self, residual: Array, variance: Array) -> tuple[float, Array, Array]:
+        weights = np.ones(len(residual)) if self.weights is None else self.weights
+        if self.name == "gpp":
+            ratio = residual**2 / variance
+            loss = 0.5 * weights @ (np.log(2 * np.pi * variance) + ratio)
+            return float(loss), weights * residual / variance, 0.5 * weights * (1 - ratio) / variance
+        # Eq. 3, to which GPE adds the variance. Its logarithm has the same minimum.
+        counts_variance, total = self.name == "gpe", weights.sum()
+        mean = weights @ (residual**2 + counts_variance * variance) / total + 1e-30
+        slope = weights / mean
+        return float(0.5 * total * np.log(mean)), slope * residual, 0.5 * counts_variance * slope
