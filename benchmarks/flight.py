@@ -31,7 +31,9 @@ CONTROL = ControlSettings(waypoints=WAYPOINTS, volume=VOLUME, cruise_speed=CRUIS
 
 
 @jit
-def _roll_true(frame: physics.Airframe, wind: Array, dt: float, commands: Array, states: Array) -> None:
+def _roll_true(
+    frame: physics.Airframe, wind: Array, dt: float, commands: Array, states: Array
+) -> None:
     for b in range(len(states)):
         for k in range(commands.shape[1]):
             for i in range(physics.STATE_SIZE):
@@ -48,7 +50,10 @@ class TrueDynamics:
         self._blimp = blimp
 
     def rollout(self, state: Array, commands: Array) -> Array:
-        batch, steps = np.broadcast_shapes(state.shape[:-1], commands.shape[:-2]), commands.shape[-2]
+        batch, steps = (
+            np.broadcast_shapes(state.shape[:-1], commands.shape[:-2]),
+            commands.shape[-2],
+        )
         states = np.zeros((*batch, steps + 1, physics.STATE_SIZE))
         states[..., 0, :12] = state
         flat = np.array(np.broadcast_to(commands, (*batch, steps, 3))).reshape(-1, steps, 3)
@@ -126,7 +131,10 @@ class Flight:
 
     def _control(self, now: float, measured: Array) -> Array:
         if self._gains is not None:
-            target, period = reference.motion(self.route, np.array([now]))[0], self.pilot.settings.period
+            target, period = (
+                reference.motion(self.route, np.array([now]))[0],
+                self.pilot.settings.period,
+            )
             forces = simple.steer(self._gains, measured, target, self._integrals, period)
             return to_commands(np.array([forces]))[0]
         began = time.perf_counter()

@@ -59,7 +59,14 @@ def main() -> None:
         rows = []
         for gusts, noise in weather:
             state, integrals = start.copy(), np.zeros(4)
-            fly(gains, calm, state, integrals, (targets[:event], gusts[:event], noise[:event]), period)
+            fly(
+                gains,
+                calm,
+                state,
+                integrals,
+                (targets[:event], gusts[:event], noise[:event]),
+                period,
+            )
             for name, frame in frames.items():
                 course = targets[event:], gusts[event:] + EVENTS[name].wind, noise[event:]
                 rows.append(fly(gains, frame, state.copy(), integrals.copy(), course, period))

@@ -33,16 +33,22 @@ SCHEDULES: dict[str, Schedule] = {
     "weak motor": _after(thrust_scale=0.55),
     "leak": lambda row: {"ballast": 0.012 * row / 800, "thrust_scale": 1 - 0.3 * row / 800},
     "wind comes and goes": lambda row: {"wind": (0.25, 0.1, 0)} if 320 <= row < 560 else {},
-    "payload on and off": lambda row: {"ballast": 0.01} if row >= 320 and row // 80 % 2 == 0 else {},
+    "payload on and off": lambda row: (
+        {"ballast": 0.01} if row >= 320 and row // 80 % 2 == 0 else {}
+    ),
     "spikes": _after(ballast=0.01),
     "glitch bursts": lambda row: {},
     "change in hover": _after(ballast=0.004),
     "late tail motor": lambda row: {},
     "starts at rest": lambda row: {},
+    "hover": lambda row: {},
+    "dead band": lambda row: {"dead_band": 0.3},
 }
 
 
 def _command_sizes(name: str, row: int) -> Array:
+    if name == "hover":
+        return np.full(3, 0.03)
     if (name == "change in hover" and 250 <= row < 450) or (name == "starts at rest" and row < 250):
         return np.zeros(3)
     return np.array([1.0, 1.0, float(name != "late tail motor" or row >= 350)])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import json
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
@@ -86,7 +87,11 @@ class Settings:
         for name, rule in self.rules().items():
             value, item = getattr(self, name), get_args(hints[name])
             try:
-                clean = _convert_list(value, item[0], rule) if item else _convert(value, hints[name], rule)
+                clean = (
+                    _convert_list(value, item[0], rule)
+                    if item
+                    else _convert(value, hints[name], rule)
+                )
             except ValueError as error:
                 raise ValueError(f"{name} {error}, not {value!r}") from None
             object.__setattr__(self, name, clean)
@@ -94,6 +99,17 @@ class Settings:
     @classmethod
     def rules(cls) -> dict[str, Rule]:
         return {field.name: field.metadata["rule"] for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def table_rows(cls) -> list[str]:
+        """The Markdown rows of docs/reference.md: name, default, range and meaning."""
+        rows = []
+        for name, rule in cls.rules().items():
+            default = json.dumps(getattr(cls(), name))
+            default = f"`{default}`" if len(default) < 50 else "see below"
+            meaning = rule.description + ("" if rule.live else ". Fixed once learning")
+            rows.append(f"| `{name}` | {default} | {rule.allowed} | {meaning} |")
+        return rows
 
     def changed(self: Self, values: Mapping[str, Any]) -> Self:
         """A copy with these values, or a ValueError that names the first bad one."""

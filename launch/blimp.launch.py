@@ -2,16 +2,21 @@
 
 from pathlib import Path
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import evaluate_condition_expression
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
+from launch import LaunchContext, LaunchDescription
+
 DEFAULTS = str(Path(__file__).parents[1] / "config" / "blimp.yaml")
 ARGUMENTS = [
     ("sim", "true", "Fly the simulator"),
-    ("controller", LaunchConfiguration("sim"), "Start the controller; real motors move only if asked"),
+    (
+        "controller",
+        LaunchConfiguration("sim"),
+        "Start the controller; real motors move only if asked",
+    ),
     ("namespace", "", "The robot's namespace"),
     ("params_file", DEFAULTS, "Parameters of all three nodes"),
     ("speed", "1.0", "Simulated seconds per second"),

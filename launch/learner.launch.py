@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import evaluate_condition_expression
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
+
+from launch import LaunchContext, LaunchDescription
 
 
 def learner(context: LaunchContext) -> list[Node]:
@@ -33,8 +34,12 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("params_file", default_value="", description="Its parameters"),
-            DeclareLaunchArgument("namespace", default_value="", description="The robot's namespace"),
-            DeclareLaunchArgument("use_sim_time", default_value="false", description="Follow /clock"),
+            DeclareLaunchArgument(
+                "namespace", default_value="", description="The robot's namespace"
+            ),
+            DeclareLaunchArgument(
+                "use_sim_time", default_value="false", description="Follow /clock"
+            ),
             OpaqueFunction(function=learner),
         ]
     )

@@ -22,7 +22,11 @@ _BAR = 40
 
 @contextmanager
 def _nodes(speed: float) -> Iterator[list[subprocess.Popen[bytes]]]:
-    own = {"learner": [], "simulator": ["-p", f"speed:={speed}"], "controller": ["-p", "simulated:=true"]}
+    own = {
+        "learner": [],
+        "simulator": ["-p", f"speed:={speed}"],
+        "controller": ["-p", "simulated:=true"],
+    }
     shared = ["--params-file", str(_PARAMETERS), "-p", "use_sim_time:=true", "--log-level", "error"]
     processes = []
     try:

@@ -24,7 +24,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="action", required=True)
 
     demo = commands.add_parser("demo", help="fly the simulated blimp, and watch it learn")
-    demo.add_argument("--speed", type=_positive, default=3.0, metavar="X", help="times real time (3)")
+    demo.add_argument(
+        "--speed", type=_positive, default=3.0, metavar="X", help="times real time (3)"
+    )
     demo.add_argument(
         "--duration", type=_positive, default=120.0, metavar="S", help="simulated seconds (120)"
     )
@@ -33,7 +35,13 @@ def _parser() -> argparse.ArgumentParser:
     add = replay.add_argument
     add("logs", nargs="+", type=Path, metavar="LOG", help="a bag, a CSV file, or a folder of them")
     add("--state", type=_names, default=[], metavar="NAMES", help="a topic, or columns")
-    add("--command", type=_names, default=[], metavar="NAMES", help="topics, topic:field, or columns")
+    add(
+        "--command",
+        type=_names,
+        default=[],
+        metavar="NAMES",
+        help="topics, topic:field, or columns",
+    )
     clock = replay.add_mutually_exclusive_group()
     clock.add_argument("--time", metavar="COLUMN", help="the time column of a CSV file")
     clock.add_argument("--rate", type=_positive, metavar="HZ", help="rows per second, instead")

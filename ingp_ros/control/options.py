@@ -30,9 +30,12 @@ class ControlSettings(Settings):
         0.25, "Size of the random commands added while the model is unsure", 0.0, 1.0
     )
     planning: bool = setting(True, "False keeps the simple controller in charge")
-    state_timeout: float = setting(0.5, "Age of the state at which the motors stop, in s", 0.05, 10.0)
+    state_timeout: float = setting(
+        0.5, "Age of the state at which the motors stop, in s", 0.05, 10.0
+    )
     simulated: bool = setting(
-        False, "Command nothing unless the simulator alone gives the state, and nobody else commands"
+        False,
+        "Command nothing unless the simulator alone gives the state, and nobody else commands",
     )
 
     def __post_init__(self) -> None:
@@ -41,7 +44,9 @@ class ControlSettings(Settings):
             raise ValueError("waypoints must be x y z of one or more points, in one flat list")
         for point in self.points:
             if not self.contains(point):
-                raise ValueError(f"the waypoint {point.tolist()} is outside the volume {self.volume}")
+                raise ValueError(
+                    f"the waypoint {point.tolist()} is outside the volume {self.volume}"
+                )
 
     @property
     def points(self) -> Array:

@@ -10,6 +10,7 @@ from ingp_ros.control import planner, reference, simple
 from ingp_ros.control.forces import to_commands
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.dynamics.decoding import BODY, TWIST
+from ingp_ros.dynamics.geometry import wrap
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp.jit import Array
 
@@ -17,8 +18,8 @@ _MOST_STEPS = 48
 _MIN_SAMPLES = 80
 _AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
 _TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
-DITHER = 0.1
-RELUCTANCE = 0.5
+_DITHER = 0.1  # The share of the excitation that stays, so that changes still show.
+_RELUCTANCE = 0.5  # Braking force, as a share of the lift, below which thrust is not reversed.
 MEMORY = 0.2  # Seconds of states to choose a trusted one from.
 
 
@@ -49,7 +50,10 @@ def confidence(model: DynamicsModel, state: Array) -> float:
     changes = model.predict(state, commands)[:, range(3), _AXES]
     doubt = model.doubt(state, commands)[:, range(3), _AXES].max(axis=0)
     clarity = ((changes[0] - changes[1]) / (doubt + 1e-12)).min()
-    return float(np.clip(clarity / 1.5 - 0.5, 0.0, 1.0) * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1))
+    return float(
+        np.clip(clarity / 1.5 - 0.5, 0.0, 1.0)
+        * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1)
+    )
 
 
 class Pilot:
@@ -73,7 +77,11 @@ class Pilot:
         self._reference, self.plan, self.authority = None, None, 0.0
 
     def command(
-        self, time: float, seen: Observation, model: DynamicsModel | None, change: Array | None = None
+        self,
+        time: float,
+        seen: Observation,
+        model: DynamicsModel | None,
+        change: Array | None = None,
     ) -> Array:
         """Main thrust, tilt and tail thrust. `model` is None if there is none, or it is stale.
 
@@ -88,11 +96,12 @@ class Pilot:
         ahead = state.copy()
         if change is not None:
             ahead[6:] += 0.5 * change  # The command acts on the twist to come, not the one past.
-        forces = np.array(simple.steer(simple.Gains(), ahead, target, self._integrals, settings.period))
+        forces = np.array(
+            simple.steer(simple.Gains(), ahead, target, self._integrals, settings.period)
+        )
 
-        self.plan = self.plan if model is not None and can_plan_on(model) else None
         if model is None or not can_plan_on(model):
-            self.authority = 0.0
+            self.authority, self.plan = 0.0, None
         else:
             rise = confidence(model, state) - self.authority
             self.authority += np.clip(rise, -settings.period, settings.period / 4)
@@ -104,7 +113,7 @@ class Pilot:
         if model is not None:  # Without a learner, exploring has no use.
             forces = forces + self._exploration(state)
         # Reversing the thrust swings the shaft by half a turn, which no small force is worth.
-        if self._direction * forces[0] < -RELUCTANCE * abs(forces[1]):
+        if self._direction * forces[0] < -_RELUCTANCE * abs(forces[1]):
             self._direction = -self._direction
         forces = np.array([self._direction * max(self._direction * forces[0], 1e-9), *forces[1:]])
         return to_commands(forces[None])[0]
@@ -114,7 +123,11 @@ class Pilot:
         self._noise = kept * self._noise + math.sqrt(1 - kept**2) * self._random.normal(size=3)
         volume = np.reshape(self.settings.volume, (2, 3))
         room = min((state[:3] - volume[0]).min(), (volume[1] - state[:3]).min())
-        size = self.settings.excitation * max(1 - self.authority, DITHER) * np.clip(2 * room - 0.5, 0, 1)
+        size = (
+            self.settings.excitation
+            * max(1 - self.authority, _DITHER)
+            * np.clip(2 * room - 0.5, 0, 1)
+        )
         return size * np.array([0.6, 0.6, 1.5]) * self._noise
 
     def replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan | None:
@@ -128,7 +141,7 @@ class Pilot:
         # Plan from where the blimp will be when this command starts to act.
         acts_at = time + model.command_delay
         step = model.rollout(seen.state, to_commands(self._forces[None]))[1] - seen.state
-        step[3:6] = (step[3:6] + np.pi) % (2 * np.pi) - np.pi
+        step[3:6] = wrap(step[3:6])
         start = seen.state + (acts_at - seen.time) / dt * step
         targets = self._reference.positions(acts_at - self._started + dt * np.arange(1, steps + 1))
         task = planner.Task(targets, self._forces, np.reshape(settings.volume, (2, 3)))

@@ -1,26 +1,27 @@
 """Model-predictive control by Gauss-Newton steps on a sequence of forces, one step per cycle."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ingp_ros.control.forces import to_commands
+from ingp_ros.dynamics.geometry import wrap
 from ingp_ros.gp.jit import Array
 
 _PROBE = 0.1  # Differences this wide smooth over the kink where thrust reverses.
 _PROBES = _PROBE * np.vstack([np.eye(3), -np.eye(3)])
 _STEP_SHARES = np.array([1.0, 0.5, 0.2, 0.0])
 _MARGIN = 0.4  # m, kept from the walls.
-_FREE_HEADING = 0.9  # rad. Within this of the course, the heading is the planner's to choose.
+_FREE_HEADING = (
+    0.9  # rad. Within this of the course, at speed, the heading is the planner's to choose.
+)
 
 # Weights, against a metre of position error.
-EFFORT = 0.01
-JERK = 0.02
-SWING = 0.05
-DOUBT = 0.3
-WALL = 5.0
-HEADING = 0.5
-ARRIVAL = 2.0
+_EFFORT, _JERK = 0.005, 0.015  # Per unit of force, and of its change.
+_SWING = 0.03  # Per rad/s of roll and pitch.
+_DOUBT = 0.2  # Per m/s² that the model is unsure of.
+_WALL, _HEADING = 5.0, 0.5
+_LOOK_AHEAD = 2.0  # s. The last error is extrapolated this far, in place of the cost to go.
 
 
 class Dynamics(Protocol):
@@ -54,32 +55,36 @@ def _state_residuals(task: Task, states: Array, dt: float) -> Array:
     errors = positions - task.targets
     outside = positions - np.clip(positions, task.volume[0] + _MARGIN, task.volume[1] - _MARGIN)
     # A blimp cannot move sideways, so far from its course only this term shows which way to turn.
-    course = np.gradient(task.targets, dt, axis=0) + 0.2 * (task.targets[0] - states[..., :1, :3])
-    off = (later[..., 5] - np.arctan2(course[..., 1], course[..., 0]) + np.pi) % (2 * np.pi) - np.pi
-    off -= np.clip(off, -_FREE_HEADING, _FREE_HEADING)
+    velocities = np.gradient(task.targets, dt, axis=0)
+    course = velocities + 0.2 * (task.targets[0] - states[..., :1, :3])
+    off = wrap(later[..., 5] - np.arctan2(course[..., 1], course[..., 0]))
+    free = _FREE_HEADING * np.clip(np.hypot(velocities[:, 0], velocities[:, 1]) / 0.2, 0.2, 1.0)
+    off -= np.clip(off, -free, free)
     off *= np.clip(np.hypot(course[..., 0], course[..., 1]) / 0.05 - 0.5, 0.0, 1.0)
-    arrival = errors[..., -1, :] + ARRIVAL * (errors[..., -1, :] - errors[..., -2, :]) / dt
-    parts = errors, WALL * outside, SWING * later[..., 9:11], HEADING * off, arrival
+    arrival = errors[..., -1, :] + _LOOK_AHEAD * (errors[..., -1, :] - errors[..., -2, :]) / dt
+    parts = errors, _WALL * outside, _SWING * later[..., 9:11], _HEADING * off, arrival
     return np.concatenate([part.reshape(*states.shape[:-2], -1) for part in parts], axis=-1)
 
 
 def _force_residuals(task: Task, forces: Array) -> Array:
     before = np.broadcast_to(task.last_forces, forces[..., :1, :].shape)
-    parts = EFFORT * forces, JERK * np.diff(forces, axis=-2, prepend=before)
+    parts = _EFFORT * forces, _JERK * np.diff(forces, axis=-2, prepend=before)
     return np.concatenate(parts, axis=-1).reshape(*forces.shape[:-2], -1)
 
 
 def _doubt_residuals(dynamics: Dynamics, states: Array, forces: Array) -> Array:
-    return DOUBT / dynamics.dt * np.linalg.norm(dynamics.doubt(states, _commands(forces)), axis=-1)
+    return _DOUBT / dynamics.dt * np.linalg.norm(dynamics.doubt(states, _commands(forces)), axis=-1)
 
 
 def _state_sensitivities(dynamics: Dynamics, plan: Plan) -> Array:
     """(3 steps, steps + 1, 12): how each force moves each later state."""
     steps, starts = len(plan.forces), plan.states[:-1]
     by_state, _ = dynamics.linearize(starts, _commands(plan.forces))
-    probed = dynamics.rollout(starts[:, None], _commands(plan.forces[:, None] + _PROBES)[:, :, None])
+    probed = dynamics.rollout(
+        starts[:, None], _commands(plan.forces[:, None] + _PROBES)[:, :, None]
+    )
     by_force = probed[:, :3, 1] - probed[:, 3:, 1]
-    by_force[..., 3:6] = (by_force[..., 3:6] + np.pi) % (2 * np.pi) - np.pi
+    by_force[..., 3:6] = wrap(by_force[..., 3:6])
     moved = np.zeros((3 * steps, steps + 1, 12))
     for k in range(steps):
         moved[: 3 * k, k + 1] = moved[: 3 * k, k] @ by_state[k].T
@@ -90,7 +95,7 @@ def _state_sensitivities(dynamics: Dynamics, plan: Plan) -> Array:
 def _bounded_step(jacobian: Array, residuals: Array, forces: Array) -> Array:
     """Least squares within [-1, 1], by fixing the forces that cross a limit."""
     curvature = jacobian @ jacobian.T + 1e-3 * np.eye(len(jacobian))
-    slope, step, free = jacobian @ residuals, np.zeros(len(forces)), np.ones(len(forces), bool)
+    slope, step = jacobian @ residuals, np.zeros(len(forces))
     for _ in range(6):
         pull = slope + curvature @ step
         free = (np.abs(forces + step) < 1.0) | ((forces + step) * pull > 0)
@@ -101,7 +106,7 @@ def _bounded_step(jacobian: Array, residuals: Array, forces: Array) -> Array:
     return step
 
 
-def improve(dynamics: Any, state: Array, forces: Array, task: Task) -> Plan:
+def improve(dynamics: Dynamics, state: Array, forces: Array, task: Task) -> Plan:
     """A better plan than `forces`, from `state`."""
     steps, dt = len(forces), dynamics.dt
     plan = Plan(forces, dynamics.rollout(state, _commands(forces)))

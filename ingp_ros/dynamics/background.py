@@ -151,7 +151,9 @@ class BackgroundLearner:
             if self._learner:
                 self._learner.gp.repair()
             self._publish(generation, None)
-            self._report_failure(f"learning failed, and the model was rebuilt from its samples:\n{cause}")
+            self._report_failure(
+                f"learning failed, and the model was rebuilt from its samples:\n{cause}"
+            )
         except Exception as error:
             self.model = None  # Better to know nothing than to serve a frozen model.
             self._report_failure(f"learning failed, and so did a rebuild ({error}):\n{cause}")

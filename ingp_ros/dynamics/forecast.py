@@ -26,7 +26,9 @@ def unknown(n_channels: int) -> Forecast:
 def forecast(model: DynamicsModel, state: list[float], signals: list[float]) -> Forecast:
     mean, std, _ = model.predictor.assess(np.array([model.channels.encode(state, signals)]))
     result = unknown(len(state))
-    for (index, _), m, s in zip(model.channels.targets, mean[0].tolist(), std[0].tolist(), strict=True):
+    for (index, _), m, s in zip(
+        model.channels.targets, mean[0].tolist(), std[0].tolist(), strict=True
+    ):
         result.change[index], result.std[index] = m, s
     return result
 
@@ -39,7 +41,9 @@ class PoseForecaster:
         self._stray = [0.0] * 6  # Mean squares.
         self._count = 0
 
-    def forecast(self, state: list[float], twist: Forecast) -> tuple[Vector3, Quaternion, list[float]]:
+    def forecast(
+        self, state: list[float], twist: Forecast
+    ) -> tuple[Vector3, Quaternion, list[float]]:
         """The shift, the turn, and the variances of both."""
         after = [value + change for value, change in zip(state[6:], twist.change[6:], strict=True)]
         pairs = zip(twist.std[6:], self._stray, strict=True)

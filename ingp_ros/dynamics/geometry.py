@@ -1,6 +1,7 @@
 """Rotations on plain tuples, for Python and compiled code alike. Quaternions are (x, y, z, w)."""
 
 import math
+from typing import Any
 
 from numba.extending import register_jitable
 
@@ -68,9 +69,14 @@ def to_euler(q: Quaternion) -> Vector3:
     x, y, z, w = q
     up_y, up_z = 2 * (w * x + y * z), w * w - x * x - y * y + z * z
     pitch = math.atan2(2 * (w * y - z * x), math.sqrt(up_y * up_y + up_z * up_z))
-    return math.atan2(up_y, up_z), pitch, math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    return (
+        math.atan2(up_y, up_z),
+        pitch,
+        math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z),
+    )
 
 
 @register_jitable
-def wrap(angle: float) -> float:
+def wrap(angle: Any) -> Any:
+    """An angle, or an array of them, into [-π, π)."""
     return (angle + math.pi) % (2 * math.pi) - math.pi

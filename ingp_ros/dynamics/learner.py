@@ -21,7 +21,9 @@ def load(path: str, dt: float) -> tuple[OnlineInGP, Channels]:
     """A saved model and its channels. Raises OSError, or ValueError if it cannot serve this dt."""
     gp = OnlineInGP.load(path)
     if "channels" not in gp.metadata:
-        raise ValueError(f"the model {path} names no channels; save it from the node or from replay")
+        raise ValueError(
+            f"the model {path} names no channels; save it from the node or from replay"
+        )
     if gp.metadata["dt"] != dt:
         raise ValueError(f"the model {path} was learned for dt {gp.metadata['dt']:g}, not {dt:g}")
     gp.interrupt()
@@ -49,7 +51,9 @@ class Learner:
         verdict = self.gp.update(sample.x, sample.y, sample.end.time)
         if not verdict.change_age:
             return verdict, None
-        names = [name for name, hit in zip(self.channels.outputs, verdict.changed, strict=True) if hit]
+        names = [
+            name for name, hit in zip(self.channels.outputs, verdict.changed, strict=True) if hit
+        ]
         return verdict, Change(names, self._starts[-min(verdict.change_age, len(self._starts))])
 
     def model(self, sequence: int = 0) -> DynamicsModel:

@@ -28,7 +28,9 @@ def _vectors(values: ArrayLike, names: tuple[str, ...], what: str, least_axes: i
 
 def _flat(array: Array, batch: tuple[int, ...], axes: int = 1) -> Array:
     own = array.shape[-axes:]
-    return np.array(np.broadcast_to(array, batch + own), order="C").reshape(np.prod(batch, dtype=int), *own)
+    return np.array(np.broadcast_to(array, batch + own), order="C").reshape(
+        np.prod(batch, dtype=int), *own
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,9 @@ class DynamicsModel:
     def _layout(self) -> motion.Layout:
         return motion.layout(self.channels, self.dt)
 
-    def _points(self, state: ArrayLike, command: ArrayLike) -> tuple[tuple[int, ...], Array, Array, Array]:
+    def _points(
+        self, state: ArrayLike, command: ArrayLike
+    ) -> tuple[tuple[int, ...], Array, Array, Array]:
         states = _vectors(state, self.channels.state, "state")
         commands = _vectors(command, self.channels.signals, "command")
         batch = np.broadcast_shapes(states.shape[:-1], commands.shape[:-1])
@@ -60,9 +64,13 @@ class DynamicsModel:
         return batch, states, commands, points
 
     @overload
-    def predict(self, state: ArrayLike, command: ArrayLike, return_std: Literal[False] = False) -> Array: ...
+    def predict(
+        self, state: ArrayLike, command: ArrayLike, return_std: Literal[False] = False
+    ) -> Array: ...
     @overload
-    def predict(self, state: ArrayLike, command: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
+    def predict(
+        self, state: ArrayLike, command: ArrayLike, return_std: Literal[True]
+    ) -> tuple[Array, Array]: ...
     def predict(
         self, state: ArrayLike, command: ArrayLike, return_std: bool = False
     ) -> Array | tuple[Array, Array]:
@@ -95,9 +103,13 @@ class DynamicsModel:
         return by_state, by_command
 
     @overload
-    def rollout(self, state: ArrayLike, commands: ArrayLike, return_std: Literal[False] = False) -> Array: ...
+    def rollout(
+        self, state: ArrayLike, commands: ArrayLike, return_std: Literal[False] = False
+    ) -> Array: ...
     @overload
-    def rollout(self, state: ArrayLike, commands: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
+    def rollout(
+        self, state: ArrayLike, commands: ArrayLike, return_std: Literal[True]
+    ) -> tuple[Array, Array]: ...
     def rollout(
         self, state: ArrayLike, commands: ArrayLike, return_std: bool = False
     ) -> Array | tuple[Array, Array]:
@@ -134,5 +146,8 @@ class DynamicsModel:
 
     def warm_up(self) -> None:
         """Compile now, or load from the cache, so that no later call has to."""
-        state, commands = np.zeros(len(self.channels.state)), np.zeros((1, len(self.channels.signals)))
+        state, commands = (
+            np.zeros(len(self.channels.state)),
+            np.zeros((1, len(self.channels.signals))),
+        )
         self.rollout(state, commands, return_std=True)

@@ -30,7 +30,9 @@ class ModelFile:
             return None
 
     def protect(self, reason: str) -> None:
-        self.problem = f"{reason}. It is left as it is, and nothing is saved until model_path changes"
+        self.problem = (
+            f"{reason}. It is left as it is, and nothing is saved until model_path changes"
+        )
 
     def is_behind(self, contents: storage.Contents | None) -> bool:
         return bool(self.path and not self.problem and contents and contents is not self._saved)

@@ -134,4 +134,6 @@ def chain(
                 _apply(layout, state, change, work[2 + side])
             for i in range(n):
                 step = work[2, i] - work[3, i]
-                out[m, i, column] = (geometry.wrap(step) if layout.is_angle[i] else step) / (2 * _NUDGE)
+                out[m, i, column] = (geometry.wrap(step) if layout.is_angle[i] else step) / (
+                    2 * _NUDGE
+                )

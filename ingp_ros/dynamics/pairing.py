@@ -72,7 +72,9 @@ class Pairing:
             if not self._states:
                 return None
             last = self._states[-1]
-            return State(last.time, last.arrival, reading.values + last.values[len(reading.values) :])
+            return State(
+                last.time, last.arrival, reading.values + last.values[len(reading.values) :]
+            )
         if not moment.continues:
             self.n_breaks += bool(self._states)
             self._states, self._times, self._sampled_until = [], [], -math.inf

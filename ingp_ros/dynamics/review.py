@@ -28,7 +28,9 @@ class Check(NamedTuple):
 
 
 def check(model: DynamicsModel, window: Sample) -> Check:
-    mean, std, ordinary = (part[0].tolist() for part in model.predictor.assess(np.array([window.x])))
+    mean, std, ordinary = (
+        part[0].tolist() for part in model.predictor.assess(np.array([window.x]))
+    )
     residual = [
         max(-LARGEST_RESIDUAL, min((y - m) / s, LARGEST_RESIDUAL))
         for y, m, s in zip(window.y, mean, std, strict=True)

@@ -24,7 +24,9 @@ class Differentiator:
         self._is_pose = names == POSE
         self._joints: list[tuple[int, bool]] = []
         if not any(name.endswith(".velocity") for name in names):
-            self._joints = [(i, n in angles) for i, n in enumerate(names) if n.endswith(".position")]
+            self._joints = [
+                (i, n in angles) for i, n in enumerate(names) if n.endswith(".position")
+            ]
         added = tuple(names[i].removesuffix("position") + "velocity" for i, _ in self._joints)
         self.names = names + (TWIST if self._is_pose else added)
         self._span = _SPAN * dt

@@ -19,7 +19,9 @@ _HEADER = struct.Struct("<4sIQ3d8I")
 _TRIANGULAR = ("whitening", "explained")
 
 
-def _shapes(kind: int, d: int, p: int, n: int, units: int, anchors: int) -> dict[str, tuple[int, ...]]:
+def _shapes(
+    kind: int, d: int, p: int, n: int, units: int, anchors: int
+) -> dict[str, tuple[int, ...]]:
     """Every array, in the order in which it is sent."""
     sets, features = p if units else 1, anchors + padded(1 + d)
     return {
@@ -54,7 +56,9 @@ def to_bytes(model: DynamicsModel) -> bytes:
     ]
     arrays = mean._asdict() | spread._asdict()
     for name, shape in _shapes(*sizes).items():
-        array = arrays[name][:, np.tri(shape[1], dtype=bool)] if name in _TRIANGULAR else arrays[name]
+        array = (
+            arrays[name][:, np.tri(shape[1], dtype=bool)] if name in _TRIANGULAR else arrays[name]
+        )
         parts.append(array.astype("<f8", copy=False).tobytes())
     return b"".join(parts)
 
@@ -65,7 +69,9 @@ def from_bytes(data: bytes) -> DynamicsModel:
         raise ValueError(f"not a model message of at most {MAX_MESSAGE_BYTES >> 20} MiB")
     _, version, sequence, stamp, dt, delay, *sizes, n_samples, n_text = _HEADER.unpack_from(data)
     if version != VERSION:
-        raise ValueError(f"the model message has version {version}, and this release reads {VERSION}")
+        raise ValueError(
+            f"the model message has version {version}, and this release reads {VERSION}"
+        )
     kind, d, p, n, units, anchors = sizes
     check_shape(d, p, 0)
     too_large = n > MAX_CAPACITY + LANES or anchors > MAX_ANCHORS or kind > kernels.DEEP_COVARIANCE
@@ -86,7 +92,9 @@ def from_bytes(data: bytes) -> DynamicsModel:
         raise ValueError("the model message is damaged: its names do not match its sizes")
 
     arrays = {name: aligned_zeros(*shape) for name, shape in shapes.items()}
-    for (name, array), flat in zip(arrays.items(), np.split(numbers, np.cumsum(counts[:-1])), strict=True):
+    for (name, array), flat in zip(
+        arrays.items(), np.split(numbers, np.cumsum(counts[:-1])), strict=True
+    ):
         if name in _TRIANGULAR:
             array[:, np.tri(array.shape[1], dtype=bool)] = flat.reshape(p, len(flat) // p)
         else:

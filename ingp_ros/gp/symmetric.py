@@ -13,7 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.gp.jit import Array, Indices, helper, jit
-from ingp_ros.gp.simd import LANES, add_scaled, aligned_zeros, dot, load, padded, splat, store, total
+from ingp_ros.gp.simd import (
+    LANES,
+    add_scaled,
+    aligned_zeros,
+    dot,
+    load,
+    padded,
+    splat,
+    store,
+    total,
+)
 
 MAX_PENDING = 24
 

@@ -35,7 +35,9 @@ class Bag:
             raise ValueError(f"cannot read the bag {self.name}: {error}") from error
 
     def _of_type(self, kinds: tuple[str, ...]) -> list[str]:
-        return [t for t, kind in self._types.items() if kind in kinds and not t.endswith(_OWN_TOPICS)]
+        return [
+            t for t, kind in self._types.items() if kind in kinds and not t.endswith(_OWN_TOPICS)
+        ]
 
     def _resolve(self, source: str) -> str:
         topic, field = split_source(source)
@@ -60,7 +62,9 @@ class Bag:
             settings,
             state_topic=topic,
             command_topics=tuple(map(self._resolve, commands)),
-            extra_inputs=tuple(self._resolve(e) if e in settings.signal_sources else e for e in extras),
+            extra_inputs=tuple(
+                self._resolve(e) if e in settings.signal_sources else e for e in extras
+            ),
         )
 
     def events(self, settings: LearnerSettings) -> Iterator[Event]:

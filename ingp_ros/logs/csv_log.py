@@ -55,16 +55,28 @@ class CsvLog:
             settings = replace(settings, command_topics=topics, command_names=signals[0].names)
         # An extra input that is a column reads as a topic of that name would.
         in_state = self._sources[STATE].names
-        is_column = {e for e in settings.extra_inputs if e not in in_state and choosing.match(e, self._columns)}
-        extras = tuple(f"{e}:data" if e in is_column and in_state else e for e in settings.extra_inputs)
+        is_column = {
+            e
+            for e in settings.extra_inputs
+            if e not in in_state and choosing.match(e, self._columns)
+        }
+        extras = tuple(
+            f"{e}:data" if e in is_column and in_state else e for e in settings.extra_inputs
+        )
         settings = replace(settings, extra_inputs=extras)
         for source in settings.signal_sources[len(signals) :]:
-            signals.append(self._signal(source) if self._topic(source) else self._plain([source.removesuffix(":data")]))
+            signals.append(
+                self._signal(source)
+                if self._topic(source)
+                else self._plain([source.removesuffix(":data")])
+            )
         self._sources |= dict(enumerate(signals))
         return settings
 
     def events(self, settings: LearnerSettings) -> Iterator[Event]:
-        used = [table for table in self._tables if any(s.table is table for s in self._sources.values())]
+        used = [
+            table for table in self._tables if any(s.table is table for s in self._sources.values())
+        ]
         streams = [self._table_events(table) for table in used]
         return heapq.merge(*streams, key=itemgetter(0))
 
@@ -102,7 +114,9 @@ class CsvLog:
         return choosing.obvious_state(ranked, list(self._topics), self.name)
 
     def _table_events(self, table: Table) -> Iterator[Event]:
-        sources = {index: source for index, source in self._sources.items() if source.table is table}
+        sources = {
+            index: source for index, source in self._sources.items() if source.table is table
+        }
         time = None if self._rate else csv_time.find_column(table, self._time)
         clock = csv_time.TimeReader(table, time or "")
         columns = [time] if time else []
@@ -133,11 +147,15 @@ def _readings(
     table = source.table
     for column in source.fixed:
         if (differs := chunk[column].dropna() != table.first_cell(column)).any():
-            raise ValueError(f"{table.path}, line {differs.idxmax()}: the joints change their order")
+            raise ValueError(
+                f"{table.path}, line {differs.idxmax()}: the joints change their order"
+            )
     values = np.column_stack([table.numbers(chunk[column]) for column in source.columns])
     stamps = sum((table.numbers(chunk[c]) * unit for c, unit in source.stamp), np.zeros(len(chunk)))
     n_empty = np.isnan(values).sum(axis=1).tolist()
-    for line, row, stamp, empty in zip(chunk.index, values.tolist(), np.nan_to_num(stamps).tolist(), n_empty, strict=True):
+    for line, row, stamp, empty in zip(
+        chunk.index, values.tolist(), np.nan_to_num(stamps).tolist(), n_empty, strict=True
+    ):
         found: list[Reading | BadMessage] = []
         if empty and is_dense:
             found.append(BadMessage(f"line {line} has a value that is empty or not a number"))
@@ -145,7 +163,11 @@ def _readings(
             row = [old if new != new else new for old, new in zip(held, row, strict=True)]
         if empty < len(row) and not (empty and is_dense and held is None):
             try:
-                found.append(Reading(source.names, checked(row), stamp) if source.names else body_reading(row, stamp))
+                found.append(
+                    Reading(source.names, checked(row), stamp)
+                    if source.names
+                    else body_reading(row, stamp)
+                )
             except BadMessage as error:
                 found = [BadMessage(f"line {line}: {error}")]
             if held is not None and not math.isinf(sum(row)):

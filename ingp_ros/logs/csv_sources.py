@@ -26,18 +26,26 @@ class Topic(NamedTuple):
 
     @property
     def body_rank(self) -> int | None:
-        return next((i for i, paths in enumerate(BODY_FIELDS) if set(paths) <= self.fields.keys()), None)
+        return next(
+            (i for i, paths in enumerate(BODY_FIELDS) if set(paths) <= self.fields.keys()), None
+        )
 
     @property
     def is_joint_state(self) -> bool:
         return self.body_rank is None and any(path.endswith(".position") for path in self.fields)
 
     def _data(self) -> dict[str, str]:
-        data = {p: c for p, c in self.fields.items() if not _NOT_DATA.search(p) and self.table.is_numeric(c)}
+        data = {
+            p: c
+            for p, c in self.fields.items()
+            if not _NOT_DATA.search(p) and self.table.is_numeric(c)
+        }
         joints = {path: found for path in data if (found := _JOINT_FIELD.fullmatch(path))}
         if len(joints) < len(data):
             return data
-        ordered = sorted(joints, key=lambda path: (JOINT_FIELDS.index(joints[path][2]), joints[path][1]))
+        ordered = sorted(
+            joints, key=lambda path: (JOINT_FIELDS.index(joints[path][2]), joints[path][1])
+        )
         return {p: data[p] for p in ordered if self.table.first_cell(data[p]).lower() != "nan"}
 
     def _names_in_rows(self) -> list[str]:
@@ -48,7 +56,9 @@ class Topic(NamedTuple):
         parts = {"header.stamp": unit, "header.stamp.sec": 1.0, "header.stamp.nanosec": 1e-9}
         stamp = [(self.fields[path], unit) for path, unit in parts.items() if path in self.fields]
         if self.body_rank is not None:
-            return Source(self.table, [self.fields[p] for p in BODY_FIELDS[self.body_rank]], (), stamp)
+            return Source(
+                self.table, [self.fields[p] for p in BODY_FIELDS[self.body_rank]], (), stamp
+            )
         data = self._data()
         names = tuple(re.sub(r"^data\b", "state", path) for path in data)
         return Source(self.table, list(data.values()), names, stamp, self._names_in_rows())
@@ -58,7 +68,9 @@ class Topic(NamedTuple):
         wanted = rf"(^|\.){re.escape(field)}($|[.\[])" if field else ""
         data = {path: column for path, column in self._data().items() if re.search(wanted, path)}
         if not data:
-            raise ValueError(f"{self.name} has no numbers under {field!r}; it has {', '.join(self.fields)}")
+            raise ValueError(
+                f"{self.name} has no numbers under {field!r}; it has {', '.join(self.fields)}"
+            )
         names = tuple(channel_name(self.name, path) for path in data)
         return Source(self.table, list(data.values()), names, (), self._names_in_rows())
 
@@ -69,7 +81,9 @@ def is_rostopic(table: Table) -> bool:
 
 def _rostopic(table: Table) -> Topic:
     """`rostopic echo -p` writes field.data0, and a joint's name in each row."""
-    paths = {re.sub(r"(\d+)(?=\.|$)", r"[\1]", c.removeprefix("field.")): c for c in table.columns[1:]}
+    paths = {
+        re.sub(r"(\d+)(?=\.|$)", r"[\1]", c.removeprefix("field.")): c for c in table.columns[1:]
+    }
     for path in list(paths):
         found = re.fullmatch(rf"({'|'.join(JOINT_FIELDS)})(\[\d+\])", path)
         if found and (name := paths.get("name" + found[2])):
@@ -94,5 +108,9 @@ def _plotjuggler(table: Table) -> list[Topic]:
 
 
 def topics_in(tables: Sequence[Table]) -> dict[str, Topic]:
-    found = [t for table in tables for t in ([_rostopic(table)] if is_rostopic(table) else _plotjuggler(table))]
+    found = [
+        t
+        for table in tables
+        for t in ([_rostopic(table)] if is_rostopic(table) else _plotjuggler(table))
+    ]
     return {topic.name: topic for topic in found}

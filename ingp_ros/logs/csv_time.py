@@ -25,7 +25,9 @@ def find_column(table: Table, given: str | None) -> str:
         if len(exact) == 1 or len(found) == 1:
             return (exact or found)[0]
         if found:
-            raise ValueError(f"{table.path} has several times; choose with --time: {', '.join(found)}")
+            raise ValueError(
+                f"{table.path} has several times; choose with --time: {', '.join(found)}"
+            )
     raise ValueError(f"{table.path} has no time column; name one with --time, or give --rate")
 
 

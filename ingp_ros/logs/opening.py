@@ -15,13 +15,17 @@ def _files(path: Path) -> list[Path]:
         raise ValueError(f"{path} does not exist")
     if not path.is_dir() or (path / "metadata.yaml").exists():
         return [path]
-    inside = sorted(p for p in path.iterdir() if p.suffix.lower() in (".csv", ".tsv", *bag.SUFFIXES))
+    inside = sorted(
+        p for p in path.iterdir() if p.suffix.lower() in (".csv", ".tsv", *bag.SUFFIXES)
+    )
     if not inside:
         raise ValueError(f"{path} holds no bag and no CSV file")
     return inside
 
 
-def open_logs(paths: Sequence[Path], time: str | None = None, rate: float | None = None) -> list[Log]:
+def open_logs(
+    paths: Sequence[Path], time: str | None = None, rate: float | None = None
+) -> list[Log]:
     """A folder stands for the logs in it. `rostopic` files that share a folder are one log."""
     groups: dict[object, Path | list[Table]] = {}
     for position, path in enumerate(file for given in paths for file in _files(given)):
@@ -31,7 +35,9 @@ def open_logs(paths: Sequence[Path], time: str | None = None, rate: float | None
             groups[position] = path
         else:
             table = Table(path)
-            tables = groups.setdefault(path.resolve().parent if is_rostopic(table) else position, [])
+            tables = groups.setdefault(
+                path.resolve().parent if is_rostopic(table) else position, []
+            )
             assert isinstance(tables, list)
             tables.append(table)
     return [bag.Bag(g) if isinstance(g, Path) else CsvLog(g, time, rate) for g in groups.values()]

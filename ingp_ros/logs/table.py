@@ -24,7 +24,9 @@ def _is_number(cell: str) -> bool:
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
-    return [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
+    return [
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
+    ]
 
 
 def _header(rows: list[list[str]]) -> tuple[int, int, int] | None:
@@ -44,7 +46,9 @@ class Table:
     def __init__(self, path: Path) -> None:
         self.path, self.progress = path, 0.0
         with self._open() as file:
-            lines = list(itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES))
+            lines = list(
+                itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES)
+            )
         if any("\0" in line for line in lines):
             raise ValueError(f"{path} is not UTF-8 text, nor a bag; save it as CSV in UTF-8")
         options = []
@@ -57,7 +61,9 @@ class Table:
                 options.append(((data < len(rows), fits, n_names), separator, rows, header, data))
         if not options:
             raise ValueError(f"{path} has no header row that names its columns")
-        _, self._separator, rows, header, self._first_data = max(options, key=lambda option: option[0])
+        _, self._separator, rows, header, self._first_data = max(
+            options, key=lambda option: option[0]
+        )
         if self._first_data == len(rows):
             raise ValueError(f"{path} has no rows of numbers")
         self._head = rows[self._first_data :]
@@ -79,7 +85,9 @@ class Table:
         """Rows that are not empty, indexed by line number. Cells are numbers or text."""
         for name in columns:
             if self.columns.count(name) > 1:
-                raise ValueError(f"{self.path} has {self.columns.count(name)} columns named {name!r}")
+                raise ValueError(
+                    f"{self.path} has {self.columns.count(name)} columns named {name!r}"
+                )
         indices = {self.columns.index(name): name for name in columns}
         size, width = self.path.stat().st_size, len(self.columns)
         with self._open() as file:
@@ -102,8 +110,14 @@ class Table:
                     chunk.index += self._first_data + 1
                     self.progress = min(1.0, file.buffer.tell() / size)
                     if (line := chunk[width].first_valid_index()) is not None:
-                        raise ValueError(f"{self.path}, line {line}: more cells than the header has names")
-                    yield self._without_notes(chunk)[list(indices)].rename(columns=indices).dropna(how="all")
+                        raise ValueError(
+                            f"{self.path}, line {line}: more cells than the header has names"
+                        )
+                    yield (
+                        self._without_notes(chunk)[list(indices)]
+                        .rename(columns=indices)
+                        .dropna(how="all")
+                    )
             except pd.errors.ParserError as error:
                 raise ValueError(f"{self.path}: {str(error).strip()}") from None
 
@@ -127,14 +141,17 @@ class Table:
         is_number = text.str.fullmatch(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)")
         if not is_number.all():
             line = is_number.idxmin()
-            raise ValueError(f"{self.path}, line {line}: {given[line]!r} in {cells.name!r} is not a number")
+            raise ValueError(
+                f"{self.path}, line {line}: {given[line]!r} in {cells.name!r} is not a number"
+            )
         return np.asarray(text.to_numpy(dtype=object), dtype=float)
 
     def _check_commas(self, text: pd.Series, column: str) -> None:
         """A comma is the decimal mark, unless it could as well separate thousands."""
         with_comma = text[text.str.contains(",")]
         self._decimal_comma = self._decimal_comma or any(
-            re.fullmatch(r"[-+−]?\d*,\d+", cell) and not re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell)
+            re.fullmatch(r"[-+−]?\d*,\d+", cell)
+            and not re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell)
             for cell in itertools.chain(with_comma[:100], *self._head)
         )
         if not self._decimal_comma or text.str.contains(".", regex=False).any():

@@ -61,13 +61,17 @@ class SettingsNode(Node, Generic[S]):
         for key, rule in defaults.rules().items():
             default = getattr(defaults, key)
             try:
-                parameter = self.declare_parameter(key, _ros_value(default), _descriptor(rule, default))
+                parameter = self.declare_parameter(
+                    key, _ros_value(default), _descriptor(rule, default)
+                )
             except ParameterException as error:
                 raise ValueError(f"{key} must be from {rule.allowed}: {error}") from None
             given[key] = parameter.value
         self.settings = defaults.changed(given)
         self.add_pre_set_parameters_callback(self._tidy)
-        self.set_parameters_atomically([Parameter(key, value=_ros_value(getattr(self.settings, key))) for key in given])
+        self.set_parameters_atomically(
+            [Parameter(key, value=_ros_value(getattr(self.settings, key))) for key in given]
+        )
         self.add_on_set_parameters_callback(self._on_set)
 
     def adopt(self, settings: S) -> None:
@@ -91,7 +95,8 @@ class SettingsNode(Node, Generic[S]):
         except ValueError:
             return parameters  # `_on_set` gives the reason.
         return [
-            Parameter(p.name, value=_ros_value(getattr(settings, p.name, p.value))) for p in parameters
+            Parameter(p.name, value=_ros_value(getattr(settings, p.name, p.value)))
+            for p in parameters
         ]
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:

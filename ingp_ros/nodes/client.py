@@ -59,7 +59,9 @@ class DynamicsClient:
         compile_models()
         self.model: DynamicsModel | None = None  # Immutable: hold on to one for a planning cycle.
         self.recent_flags: deque[Flags] = deque(maxlen=256)
-        self.last_change: float | None = None  # When the dynamics last changed, by the states' stamps.
+        self.last_change: float | None = (
+            None  # When the dynamics last changed, by the states' stamps.
+        )
         self._node = node
         self._latest: dict[str, Any] = {}
         self._heard = -math.inf
@@ -102,7 +104,9 @@ class DynamicsClient:
     def state_vector(self, message: Any) -> Array:
         """An Odometry, JointState or array message, as `predict` and the others take it."""
         kind = type(message)
-        reading = decoding.state_decoder(f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}")(message)
+        reading = decoding.state_decoder(f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}")(
+            message
+        )
         return np.array(reading.values)
 
     def predict(self, state: ArrayLike, command: ArrayLike, return_std: bool = False) -> Any:
@@ -150,4 +154,6 @@ class DynamicsClient:
             self.model = wire.from_bytes(message.data.tobytes())
         except ValueError as error:
             self.model = None
-            self._node.get_logger().error(f"cannot read {topics.MODEL}: {error}", throttle_duration_sec=10.0)
+            self._node.get_logger().error(
+                f"cannot read {topics.MODEL}: {error}", throttle_duration_sec=10.0
+            )

@@ -30,7 +30,9 @@ class ControllerNode(SettingsNode[ControlSettings]):
         super().__init__("blimp_controller", ControlSettings())
         self._created = time.monotonic()
         self._client, self._pilot = DynamicsClient(self), Pilot(self.settings)
-        self._states: deque[tuple[float, float, Array]] = deque(maxlen=256)  # Arrival, stamp, state.
+        self._states: deque[tuple[float, float, Array]] = deque(
+            maxlen=256
+        )  # Arrival, stamp, state.
         self._frame, self._mode = "", ""
         self._has_commanded = False
         self._commands = self.create_publisher(Float64MultiArray, topics.COMMAND, 10)
@@ -43,7 +45,10 @@ class ControllerNode(SettingsNode[ControlSettings]):
     def adopt(self, settings: ControlSettings) -> None:
         if settings.waypoints != self.settings.waypoints:
             self._pilot.fly_to(None)
-        if (settings.cruise_speed, settings.volume) != (self.settings.cruise_speed, self.settings.volume):
+        if (settings.cruise_speed, settings.volume) != (
+            self.settings.cruise_speed,
+            self.settings.volume,
+        ):
             self._pilot.start_again()
         self._pilot.settings = settings
         self._timer.timer_period_ns = int(settings.period * 1e9)
@@ -68,9 +73,13 @@ class ControllerNode(SettingsNode[ControlSettings]):
         position, frame = message.pose.position, message.header.frame_id
         goal = np.array([position.x, position.y, position.z])
         if frame and self._frame and frame != self._frame:
-            self.get_logger().error(f"refused a goal in frame {frame}: the state is in {self._frame}")
+            self.get_logger().error(
+                f"refused a goal in frame {frame}: the state is in {self._frame}"
+            )
         elif not self.settings.contains(goal):
-            self.get_logger().error(f"refused the goal {goal}: it is outside {self.settings.volume}")
+            self.get_logger().error(
+                f"refused the goal {goal}: it is outside {self.settings.volume}"
+            )
         else:
             self._pilot.fly_to(goal)
 

@@ -56,9 +56,14 @@ class Follower:
         qos = QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
         if all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers):
             qos.reliability = ReliabilityPolicy.RELIABLE
-            if self._latched and all(o.durability == DurabilityPolicy.TRANSIENT_LOCAL for o in offers):
+            if self._latched and all(
+                o.durability == DurabilityPolicy.TRANSIENT_LOCAL for o in offers
+            ):
                 qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        if self._subscription and (self.message_type, self._subscription.qos_profile) == (message_type, qos):
+        if self._subscription and (self.message_type, self._subscription.qos_profile) == (
+            message_type,
+            qos,
+        ):
             return
         self.close()
         try:
@@ -69,7 +74,17 @@ class Follower:
             self.problem = f"cannot use {self.topic}: {error}"
             return
         self.message_type, self.problem = message_type, ""
-        self._subscription = self._node.create_subscription(loaded, self._given_name, self._callback, qos)
+        self._subscription = self._node.create_subscription(
+            loaded, self._given_name, self._callback, qos
+        )
+
+    def drain(self) -> None:
+        """Handle what has arrived now, and not in the executor's own order."""
+        subscription = self._subscription
+        if subscription and self._callback:
+            with subscription.handle:
+                while taken := subscription.handle.take_message(subscription.msg_type, False):
+                    self._callback(*taken)
 
     def close(self) -> None:
         if self._subscription:

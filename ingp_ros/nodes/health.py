@@ -45,7 +45,9 @@ class Health:
         if len(self._mean_squares) != len(check.std):
             self._mean_squares = [0.0] * len(check.std)
         for o, (residual, std) in enumerate(zip(check.residual, check.std, strict=True)):
-            square = (min(abs(residual), threshold) * std) ** 2  # A glitch is not the model's error.
+            square = (
+                min(abs(residual), threshold) * std
+            ) ** 2  # A glitch is not the model's error.
             self._mean_squares[o] += 0.01 * (square - self._mean_squares[o])
 
     def warn(self, kind: str, text: str) -> None:
@@ -69,7 +71,11 @@ class Health:
                 self._node.get_logger().warning(text)
 
     def publish(
-        self, activity: str, rates: Mapping[str, str], outputs: Sequence[str], values: dict[str, int]
+        self,
+        activity: str,
+        rates: Mapping[str, str],
+        outputs: Sequence[str],
+        values: dict[str, int],
     ) -> None:
         """`rates` maps a key to the topic whose rate it reports."""
         moment = time.monotonic()

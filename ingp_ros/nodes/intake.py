@@ -39,7 +39,9 @@ class Intake:
         self._on_state_type, self._on_state = on_state_type, on_state
         self._state = Follower(node, settings.state_topic, self._connect_state)
         self._signals = [
-            Follower(node, decoding.split_source(source)[0], partial(self._connect, index), latched=True)
+            Follower(
+                node, decoding.split_source(source)[0], partial(self._connect, index), latched=True
+            )
             for index, source in enumerate(settings.signal_sources)
         ]
         self._last_number = 0
@@ -81,7 +83,9 @@ class Intake:
             else:
                 health.clear(topic)
         if self.pairing.n_repeats > self._n_repeats:
-            health.warn("stamps", f"stamps repeat on {self._state.topic}; those states are not learned")
+            health.warn(
+                "stamps", f"stamps repeat on {self._state.topic}; those states are not learned"
+            )
         self._n_repeats = self.pairing.n_repeats
         if self._node.get_clock().ros_time_is_active and moment == 0:
             health.warn("clock", "use_sim_time is set, but nothing has come on /clock")
@@ -119,6 +123,7 @@ class Intake:
 
         def on_message(message: Any, info: dict[str, Any]) -> None:
             for follower, signal in zip(self._signals, self.pairing.signals, strict=True):
+                follower.drain()  # A command that came before this state belongs in its window.
                 if not follower.has_publisher:
                     signal.forget()
             try:

@@ -44,7 +44,9 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         self._saved_at = self._reported_at = time.monotonic()
         self._saving: Future[tuple[bool, str]] | None = None
         self._n_dropped = 0
-        self._intake = Intake(self, self.settings, self._health, self._on_state_type, self._on_state)
+        self._intake = Intake(
+            self, self.settings, self._health, self._on_state_type, self._on_state
+        )
         self.background = BackgroundLearner(lambda text: self._health.fail("learning", text))
         self._open(self.settings)
         waiting = MutuallyExclusiveCallbackGroup()  # These wait for the disk; states must not.
@@ -62,13 +64,17 @@ class LearnerNode(SettingsNode[LearnerSettings]):
             )
         check_topics(settings)
         if self._channels:
-            check_shape(len(self._channels.features), len(self._channels.outputs), settings.capacity)
+            check_shape(
+                len(self._channels.features), len(self._channels.outputs), settings.capacity
+            )
         if settings.model_path != old.model_path:
             file = ModelFile(settings.model_path)
             if not self._has_learned:
                 self._open(settings)
             elif file.path and file.path.exists():
-                raise ValueError(f"{file.path} exists, and would be overwritten; restart to load it")
+                raise ValueError(
+                    f"{file.path} exists, and would be overwritten; restart to load it"
+                )
             else:
                 self._file = file
         if fixed:
@@ -110,7 +116,9 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         """Start learning on the channels that the topics turned out to have."""
         gp = None
         if self._loaded and (difference := channels.difference_from(self._loaded[1])):
-            self._file.protect(f"the model {self._file.path} was made for other channels: {difference}")
+            self._file.protect(
+                f"the model {self._file.path} was made for other channels: {difference}"
+            )
             self._health.fail("file", self._file.problem)
             self._has_learned = False
         elif self._loaded:
@@ -135,12 +143,16 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         model = self.background.model if channels else None
         signals = state and model and pairing.signals_ahead(state)
         ahead = forecast(model, state.values, signals) if state and model and signals else None
-        predictions.publish(message, channels.state if channels else (), state and state.values, ahead)
+        predictions.publish(
+            message, channels.state if channels else (), state and state.values, ahead
+        )
         latency = time.perf_counter() - began
 
         check, sample = review(pairing, model, state) if state else (None, None)
         change = self.background.changes.popleft() if self.background.changes else None
-        stamp = message.header.stamp if hasattr(message, "header") else self.get_clock().now().to_msg()
+        stamp = (
+            message.header.stamp if hasattr(message, "header") else self.get_clock().now().to_msg()
+        )
         threshold = self.settings.outlier_threshold
         self._verdicts.publish(stamp, pairing.output_names, check, threshold, change, fault)
         self._health.answered(latency, check, threshold)
@@ -182,7 +194,9 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         if trouble := self._file.problem or self._file.save_error:
             self._health.fail("file", trouble)
         if counts.dropped > self._n_dropped:
-            self._health.warn("queue", "samples come faster than they are learned; raise dt or lower capacity")
+            self._health.warn(
+                "queue", "samples come faster than they are learned; raise dt or lower capacity"
+            )
         self._n_dropped = counts.dropped
         totals = asdict(counts)
         values = {
@@ -193,7 +207,9 @@ class LearnerNode(SettingsNode[LearnerSettings]):
             "time_breaks": pairing.n_breaks,
             **totals,
         }
-        activity = "starting" if model is None else "learning" if self.settings.learning else "frozen"
+        activity = (
+            "starting" if model is None else "learning" if self.settings.learning else "frozen"
+        )
         self._health.publish(activity, self._intake.rate_keys, pairing.output_names, values)
 
     async def _finish(self, work: "Future[tuple[bool, str]]") -> tuple[bool, str]:
@@ -208,7 +224,9 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         return work.result()
 
     async def _on_save(self, _: Any, response: Any) -> Any:
-        response.success, response.message = await self._finish(self._file.save(self.background.contents))
+        response.success, response.message = await self._finish(
+            self._file.save(self.background.contents)
+        )
         return response
 
     async def _on_reset(self, _: Any, response: Any) -> Any:

@@ -1,5 +1,6 @@
 """The executables. They import late, so that threads and signals are set up first."""
 
+import contextlib
 import importlib
 import os
 import signal
@@ -7,6 +8,17 @@ import sys
 import threading
 
 from ingp_ros.threads import use_one_blas_thread
+
+
+def _logging_arguments() -> list[str]:
+    """ROS refuses to start if it cannot write its log files, as for a user with no home."""
+    ros_home = os.environ.get("ROS_HOME") or os.path.join(
+        os.environ.get("HOME") or os.devnull, ".ros"
+    )
+    folder = os.path.expanduser(os.environ.get("ROS_LOG_DIR") or os.path.join(ros_home, "log"))
+    with contextlib.suppress(OSError):
+        os.makedirs(folder, exist_ok=True)
+    return [] if os.access(folder, os.W_OK) else ["--ros-args", "--disable-external-lib-logs"]
 
 
 def run(module: str, class_name: str) -> None:
@@ -22,7 +34,7 @@ def run(module: str, class_name: str) -> None:
     from rclpy.signals import SignalHandlerOptions
 
     node_class = getattr(importlib.import_module(f"ingp_ros.{module}"), class_name)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=sys.argv + _logging_arguments(), signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = node_class()
     except ValueError as error:

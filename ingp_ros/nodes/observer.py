@@ -35,7 +35,9 @@ class Observer(Node):
         self._predictions: deque[Odometry] = deque(maxlen=400)
         self._errors: list[tuple[float, float]] = []
         self._n_outliers = 0
-        self._simulator = self.create_client(SetParameters, f"{topics.SIMULATOR_NODE}/set_parameters")
+        self._simulator = self.create_client(
+            SetParameters, f"{topics.SIMULATOR_NODE}/set_parameters"
+        )
         self.create_subscription(Odometry, topics.STATE, self._on_state, topics.DEPTH)
         self.create_subscription(Odometry, topics.PREDICTION, self._on_prediction, topics.DEPTH)
         self.create_subscription(DiagnosticArray, topics.OUTLIERS, self._on_verdict, topics.DEPTH)
@@ -48,7 +50,9 @@ class Observer(Node):
         self._predictions.append(message)
 
     def _on_verdict(self, message: DiagnosticArray) -> None:
-        if self._origin is None and any(status.message != "not checked" for status in message.status):
+        if self._origin is None and any(
+            status.message != "not checked" for status in message.status
+        ):
             self._origin = seconds(message.header.stamp)
         self._n_outliers += any(status.level == DiagnosticStatus.WARN for status in message.status)
         if changed := [s.name for s in message.status if s.level == DiagnosticStatus.ERROR]:
@@ -67,7 +71,9 @@ class Observer(Node):
             before, after = by_stamp.get(round(start, 3)), by_stamp.get(round(start + 0.25, 3))
             if before and after and start >= self._origin:
                 expected = before[0] + change.x, before[1] + change.y, before[2] + change.z
-                self._errors.append((math.dist(expected, after) ** 2, math.dist(before, after) ** 2))
+                self._errors.append(
+                    (math.dist(expected, after) ** 2, math.dist(before, after) ** 2)
+                )
         if self.time >= self._due and self._errors:
             error, no_change = (math.sqrt(sum(c) / len(c)) for c in zip(*self._errors, strict=True))
             self.periods.append(Period(self._due, error, no_change, self._n_outliers))

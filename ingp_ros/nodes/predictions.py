@@ -29,17 +29,25 @@ class Predictions:
         self._is_body = not (self._is_array or state_type.endswith("JointState"))
         self._class = Odometry if self._is_body else message_class(state_type)
         names = [topics.PREDICTION] if self._is_body else [topics.PREDICTION, topics.STDDEV]
-        self._publishers = [node.create_publisher(self._class, name, topics.DEPTH) for name in names]
+        self._publishers = [
+            node.create_publisher(self._class, name, topics.DEPTH) for name in names
+        ]
         self._odometry, self._pose = Odometry(), PoseForecaster(dt)  # Building one is slow.
 
     def publish(
-        self, source: Any, names: tuple[str, ...], state: list[float] | None, forecast: Forecast | None
+        self,
+        source: Any,
+        names: tuple[str, ...],
+        state: list[float] | None,
+        forecast: Forecast | None,
     ) -> None:
         """Answer the message `source`. Without a forecast, say that nothing is known."""
         if self._is_body:
             self._publish_body(source, state or [0.0] * len(BODY), forecast or unknown(len(BODY)))
             return
-        for publisher, values, default in zip(self._publishers, forecast or ([], []), unknown(1), strict=True):
+        for publisher, values, default in zip(
+            self._publishers, forecast or ([], []), unknown(1), strict=True
+        ):
             if self._is_array:
                 data = np.clip(values or default * len(source.data), -1e30, 1e30)  # Fits float32.
                 message = self._class(data=array(source.data.typecode, data))

@@ -30,7 +30,9 @@ class Verdicts:
         if names != self._names:
             self._names = names
             self._message.status = [
-                DiagnosticStatus(name=name, values=[KeyValue(key="residual"), KeyValue(key="noise_std")])
+                DiagnosticStatus(
+                    name=name, values=[KeyValue(key="residual"), KeyValue(key="noise_std")]
+                )
                 for name in names
             ]
         self._message.header.stamp = stamp

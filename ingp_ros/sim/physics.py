@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ingp_ros.control.forces import MAX_TILT
 from ingp_ros.dynamics.geometry import (
     Quaternion,
     Vector3,
@@ -28,7 +29,6 @@ HALF_LENGTH, RADIUS = 0.9, 0.36
 AIR_MASS = AIR_DENSITY * 4 / 3 * math.pi * HALF_LENGTH * RADIUS**2  # Also the trimmed mass.
 CENTRE_OF_MASS_Z, GONDOLA_Z, TAIL_X = -0.2, -0.4, -0.85
 MAIN_THRUST, TAIL_THRUST = 0.4, 0.05  # N; both main propellers together
-MAX_TILT = math.pi / 2
 MOTOR_LAG = 0.08  # s
 # ½ ρ C_d A: a streamlined nose, and a bluff side. The rotational terms integrate the side's drag.
 _AXIAL_DRAG = 0.5 * AIR_DENSITY * 0.3 * math.pi * RADIUS**2

@@ -56,10 +56,14 @@ def _replay(logs: list[Log], selections: list[LearnerSettings], start: Path | No
     if start:
         gp, channels = learner.load(str(start), selections[0].dt)
         replay.learner = learner.Learner(selections[0], channels, gp)
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
         for log, settings in zip(logs, selections, strict=True):
             task = bar.add_task(escape(Path(log.name).name), total=1.0)
-            replay.run(log, settings, lambda task=task, log=log: bar.update(task, completed=log.progress))  # type: ignore[misc]
+            replay.run(
+                log, settings, lambda task=task, log=log: bar.update(task, completed=log.progress)
+            )  # type: ignore[misc]
     assert replay.scores is not None
     replay.scores.finish()
     return replay
@@ -70,7 +74,9 @@ def run(arguments: Namespace) -> None:
     given = _given(arguments)
     settings = LearnerSettings().changed(given)
     state = arguments.state or ([settings.state_topic] if "state_topic" in given else [])
-    commands = arguments.command or (list(settings.command_topics) if "command_topics" in given else [])
+    commands = arguments.command or (
+        list(settings.command_topics) if "command_topics" in given else []
+    )
     logs = open_logs(arguments.logs, arguments.time, arguments.rate)
     selections = [log.select(settings, state, commands) for log in logs]
     estimated = delay.estimate(logs[0], selections[0])

@@ -33,7 +33,7 @@ def estimate(log: Log, settings: LearnerSettings) -> float:
         if abs(state.time - due) < 0.45 * settings.dt:
             continue
         windows = []
-        for pairing.settings in shifted:  # noqa: B020
+        for pairing.settings in shifted:
             windows.append(pairing.window(state))
         if all(windows) and windows[0]:
             inputs.append([window.x for window in windows if window])

@@ -66,7 +66,9 @@ class Replay:
                 limit = settings.outlier_threshold
                 self.outliers += [Mark(self.duration, name) for name, r in pairs if abs(r) > limit]
             if sample and self._model and self.scores:
-                result = result if result and result.window is sample else check(self._model, sample)
+                result = (
+                    result if result and result.window is sample else check(self._model, sample)
+                )
                 self.scores.add(self.duration, result)
                 self._learn(sample, settings)
                 n_samples += 1
@@ -100,7 +102,9 @@ class Replay:
             self.outliers += [m for m in while_changing if m.channel not in change.outputs]
 
     def _why_none(self, pairing: Pairing, n_states: int) -> str:
-        skipped = f"; {self.skipped.count} messages were skipped, the first because {self.skipped.first}"
+        skipped = (
+            f"; {self.skipped.count} messages were skipped, the first because {self.skipped.first}"
+        )
         if not n_states:
             cause = "it has no usable state"
         elif pairing.channels is None:

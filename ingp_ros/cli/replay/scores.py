@@ -91,5 +91,11 @@ class Scores:
             self.trace, self.stride = self.trace[::2], 2 * self.stride
         kept = np.flatnonzero(numbers % self.stride == 0)
         noise = [[checks[i].noise_std(o) for o in range(len(self.outputs))] for i in kept]
-        rows = np.array(times)[kept], y[kept], mean[kept], std[kept], np.reshape(noise, y[kept].shape)
+        rows = (
+            np.array(times)[kept],
+            y[kept],
+            mean[kept],
+            std[kept],
+            np.reshape(noise, y[kept].shape),
+        )
         self.trace = np.vstack([self.trace, np.column_stack(rows)])

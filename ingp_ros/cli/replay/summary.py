@@ -12,7 +12,15 @@ from ingp_ros.cli.replay.scores import LEVELS
 from ingp_ros.dynamics.options import LearnerSettings
 from ingp_ros.gp.jit import Array
 
-HEADINGS = ("Channel", "RMS error", "No change", "Linear model", "In 95% band", "Outliers", "Changes")
+HEADINGS = (
+    "Channel",
+    "RMS error",
+    "No change",
+    "Linear model",
+    "In 95% band",
+    "Outliers",
+    "Changes",
+)
 
 
 def summarise(replay: Replay, settings: LearnerSettings, estimated_delay: float) -> dict[str, Any]:
@@ -48,7 +56,10 @@ def rows(summary: dict[str, Any]) -> list[list[str]]:
             name,
             *(f"{summary[key][name]:.3g}" for key in ("rmse", "rmse_no_change", "rmse_linear")),
             f"{summary['coverage_95'][name]:.0%}",
-            *(str(sum(m["channel"] == name for m in summary[key])) for key in ("outliers", "changes")),
+            *(
+                str(sum(m["channel"] == name for m in summary[key]))
+                for key in ("outliers", "changes")
+            ),
         ]
         for name in summary["rmse"]
     ]
@@ -63,14 +74,18 @@ def notes(summary: dict[str, Any]) -> list[str]:
         f"Command delay: {summary['command_delay']:g} s used, {summary['estimated_delay']:g} s estimated.",
     ]
     if summary["skipped"]:
-        lines.append(f"{summary['skipped']} messages were skipped. The first: {summary['first_skipped']}.")
+        lines.append(
+            f"{summary['skipped']} messages were skipped. The first: {summary['first_skipped']}."
+        )
     return lines
 
 
 def show(summary: dict[str, Any]) -> None:
     table, console = Table(box=None), Console(highlight=False)
     for heading in HEADINGS:
-        table.add_column(heading, justify="left" if heading == HEADINGS[0] else "right", overflow="fold")
+        table.add_column(
+            heading, justify="left" if heading == HEADINGS[0] else "right", overflow="fold"
+        )
     for row in rows(summary):
         table.add_row(*map(Text, row))  # Text, so that a name such as [red] is not markup.
     console.print(table, "")

@@ -16,12 +16,18 @@ from ingp_ros.dynamics.learner import Learner
 from ingp_ros.gp.jit import Array
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], shades: Array | None = None) -> str:
+def _table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], shades: Array | None = None
+) -> str:
     lines = ["".join(f"<th>{escape(heading)}</th>" for heading in headings)]
     for r, (name, *cells) in enumerate(rows):
         line = f"<th>{escape(name)}</th>"
         for c, cell in enumerate(cells):
-            style = "" if shades is None else f' style="background:rgba(42,111,219,{0.6 * shades[r, c]:.2f})"'
+            style = (
+                ""
+                if shades is None
+                else f' style="background:rgba(42,111,219,{0.6 * shades[r, c]:.2f})"'
+            )
             line += f"<td{style}>{escape(cell)}</td>"
         lines.append(line)
     return f'<div class="scroll"><table><tr>{"</tr><tr>".join(lines)}</tr></table></div>'
@@ -41,7 +47,9 @@ def _channel(replay: Replay, scores: Scores, output: int) -> str:
     chart.marks("outlier", (m.time for m in replay.outliers if m.channel == name), 0.1)
     chart.marks("change", (m.time for m in replay.changes if m.channel == name), 1.0)
     middle = np.round(np.log10(np.median(noise)))
-    levels = Chart(f"Noise levels of {name}", (1100, 90), span, (middle - 1.2, middle + 1.7), " s", True)
+    levels = Chart(
+        f"Noise levels of {name}", (1100, 90), span, (middle - 1.2, middle + 1.7), " s", True
+    )
     levels.dots("noise", times, noise)
     return f"<h3>{escape(name)}</h3>{chart.svg()}{levels.svg()}"
 
@@ -62,7 +70,9 @@ def input_shares(learner: Learner) -> Array:
     usual, shuffled = learner.gp.predict(points), np.random.default_rng(0).permutation(points)
     moved = np.array(
         [
-            ((learner.gp.predict(np.where(np.equal(names, name), shuffled, points)) - usual) ** 2).mean(0)
+            (
+                (learner.gp.predict(np.where(np.equal(names, name), shuffled, points)) - usual) ** 2
+            ).mean(0)
             for name in channels.inputs
         ]
     )
@@ -74,8 +84,13 @@ def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) ->
     assert scores is not None and learner is not None
     title = escape(", ".join(Path(name).name for name in log_names))
     shares = input_shares(learner)
-    share_rows = [[n, *(f"{s:.0%}" for s in row)] for n, row in zip(learner.channels.inputs, shares, strict=True)]
-    thinned = f" One sample in {scores.stride} is drawn; all flags are." if scores.stride > 1 else ""
+    share_rows = [
+        [n, *(f"{s:.0%}" for s in row)]
+        for n, row in zip(learner.channels.inputs, shares, strict=True)
+    ]
+    thinned = (
+        f" One sample in {scores.stride} is drawn; all flags are." if scores.stride > 1 else ""
+    )
     return f"""<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">

@@ -46,7 +46,11 @@ class Criterion:
         if self.name == "gpp":
             ratio = residual**2 / variance
             loss = 0.5 * weights @ (np.log(2 * np.pi * variance) + ratio)
-            return float(loss), weights * residual / variance, 0.5 * weights * (1 - ratio) / variance
+            return (
+                float(loss),
+                weights * residual / variance,
+                0.5 * weights * (1 - ratio) / variance,
+            )
         # Eq. 3, to which GPE adds the variance. Its logarithm has the same minimum.
         counts_variance, total = self.name == "gpe", weights.sum()
         mean = weights @ (residual**2 + counts_variance * variance) / total + 1e-30

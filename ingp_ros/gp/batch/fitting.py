@@ -69,7 +69,9 @@ class Family:
         self.n_shared = 2 + self.points.shape[1]
 
     def kernel(self, parameters: Array) -> Kernel:
-        return gram.stationary(self.kind, np.exp(parameters[0]), np.exp(parameters[2 : self.n_shared]))
+        return gram.stationary(
+            self.kind, np.exp(parameters[0]), np.exp(parameters[2 : self.n_shared])
+        )
 
     def noise(self, parameters: Array) -> Array:
         return np.exp(parameters[1]) * self.profile
@@ -121,4 +123,6 @@ def fit_stationary(family: Family, y: Array, criterion: Criterion) -> Array:
     ]
     if len(y) > 400:
         starts = [min(starts, key=lambda start: family.objective(start, y, criterion)[0])]
-    return min((family.search(start, y, criterion) for start in starts), key=lambda found: found[0])[1]
+    return min(
+        (family.search(start, y, criterion) for start in starts), key=lambda found: found[0]
+    )[1]

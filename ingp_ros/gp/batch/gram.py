@@ -20,7 +20,9 @@ class Kernel(NamedTuple):
 
 def stationary(kind: int, amplitude: float, precisions: Array) -> Kernel:
     n_inputs = len(precisions)
-    return Kernel(kind, amplitude, precisions, np.zeros((0, 1 + 2 * n_inputs)), np.zeros((0, n_inputs)))
+    return Kernel(
+        kind, amplitude, precisions, np.zeros((0, 1 + 2 * n_inputs)), np.zeros((0, n_inputs))
+    )
 
 
 @helper
@@ -63,7 +65,9 @@ def _shape(kernel: Kernel, points: Array) -> tuple[Shape, Array]:
     """The kernel against these points, and the rows of a probe."""
     n, n_inputs = points.shape
     coordinates, lengths = aligned_zeros(n_inputs, padded(n)), np.ones((n_inputs, padded(n)))
-    shape = Shape(kernel.kind, kernel.precisions, kernel.units, kernel.readout, coordinates, lengths)
+    shape = Shape(
+        kernel.kind, kernel.precisions, kernel.units, kernel.readout, coordinates, lengths
+    )
     rows = aligned_zeros(PROBE_ROWS, padded(max(n, n_inputs)))
     coordinates[:, :n] = points.T
     kernels.place(shape, coordinates, 0, n, Probe(*rows))

@@ -9,10 +9,12 @@ from ingp_ros.gp.batch.fitting import Family, fit_stationary
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise, stationary_kind
 from ingp_ros.gp.jit import Array
 
-_ROUNDS, _ITERATIONS = 6, 10
+_ROUNDS, _ITERATIONS = 10, 8
 
 
-def fit_heteroscedastic(family: Family, parameters: Array, y: Array, criterion: Criterion) -> WithNoise:
+def fit_heteroscedastic(
+    family: Family, parameters: Array, y: Array, criterion: Criterion
+) -> WithNoise:
     """Alternate between the two GPs, starting from a fit with one noise level."""
     points, fixed = family.points, family.profile
     trust = 1 / fixed if criterion.weights is None else criterion.weights
@@ -39,5 +41,7 @@ class HeteroscedasticGP(Regressor):
 
     def fit_output(self, points: Array, y: Array, weights: Array) -> Fit:
         family = Family(stationary_kind(self.kernel), points, 1 / weights)
-        variance = fit_heteroscedastic(family, fit_stationary(family, y, Criterion()), y, Criterion())
+        variance = fit_heteroscedastic(
+            family, fit_stationary(family, y, Criterion()), y, Criterion()
+        )
         return Fit(variance.posterior, variance)

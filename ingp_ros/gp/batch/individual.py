@@ -1,6 +1,6 @@
 """Rottmann and Burgard's GP with an individual noise level per sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise, stationary_ki
 from ingp_ros.gp.jit import Array
 
 SPREAD = 0.5  # The prior's standard deviation of log σᵢ², at full weight.
+_UNBOUND = 20.0  # A spread that leaves them as free as the paper does.
+_GROSS = 3.5  # Standard deviations.
 _ITERATIONS = 40
 
 
@@ -37,9 +39,10 @@ class IndividualNoise(Family):
     """
 
     spread: float = SPREAD
+    usual: Array | float = 0.0  # Added to each log σᵢ²; see InGP._starting_point.
 
     def offsets(self, own: Array) -> Array:
-        return -own[0] * np.log(self.profile) + self._spreads * own[1:]
+        return self.usual - own[0] * np.log(self.profile) + self._spreads * own[1:]
 
     def offsets_backward(self, own: Array, by_offsets: Array) -> tuple[float, Array]:
         by_slope = -by_offsets @ np.log(self.profile)
@@ -47,7 +50,7 @@ class IndividualNoise(Family):
 
     @property
     def _spreads(self) -> Array:
-        return self.spread / np.maximum(self.profile, 0.1)
+        return np.minimum(self.spread / np.maximum(self.profile, 0.1), _UNBOUND)
 
     def noise(self, parameters: Array) -> Array:
         return np.exp(np.minimum(parameters[1] + self.offsets(parameters[self.n_shared :]), 30.0))
@@ -61,8 +64,14 @@ class IndividualNoise(Family):
 def noise_levels_alone(
     kernel: Kernel, points: Array, y: Array, level: float, weights: Array, iterations: int
 ) -> Array:
-    """The noise variances that minimise Eq. 3 for a fixed kernel, which is far cheaper."""
-    family, criterion = IndividualNoise(kernel.kind, points, weights), Criterion("cv", weights)
+    """The noise variances that minimise Eq. 3 for a fixed kernel, which is far cheaper.
+
+    They are left free: only levels that stray far can pass the test of ξ.
+    """
+    family, criterion = (
+        IndividualNoise(kernel.kind, points, weights, _UNBOUND),
+        Criterion("cv", weights),
+    )
     prior = noisy_covariance(kernel, points, np.zeros(len(y)))
 
     def variances(own: Array) -> Array:
@@ -74,7 +83,9 @@ def noise_levels_alone(
         return loss + penalty, gradient
 
     options = {"maxfun": iterations}
-    return variances(minimize(objective, np.zeros(1 + len(y)), jac=True, method="L-BFGS-B", options=options).x)
+    return variances(
+        minimize(objective, np.zeros(1 + len(y)), jac=True, method="L-BFGS-B", options=options).x
+    )
 
 
 @dataclass(eq=False)
@@ -99,14 +110,18 @@ class InGP(Regressor):
 
     def fit_output(self, points: Array, y: Array, weights: Array) -> Fit:
         if self.variance not in ("homoscedastic", "heteroscedastic"):
-            raise ValueError(f"variance must be homoscedastic or heteroscedastic, not {self.variance!r}")
+            raise ValueError(
+                f"variance must be homoscedastic or heteroscedastic, not {self.variance!r}"
+            )
         if self.criterion not in LEAVE_ONE_OUT:
-            raise ValueError(f"criterion must be one of {', '.join(LEAVE_ONE_OUT)}, not {self.criterion!r}")
+            raise ValueError(
+                f"criterion must be one of {', '.join(LEAVE_ONE_OUT)}, not {self.criterion!r}"
+            )
         if not self.spread >= 0 or not (self.xi is None or self.xi >= 1):
             raise ValueError("spread must not be negative, and xi must be at least 1")
         kind = stationary_kind(self.kernel)
-        standard = fit_stationary(Family(kind, points, weights**-2.0), y, Criterion())
-        family = IndividualNoise(kind, points, weights, self.spread)
+        standard, usual = self._starting_point(Family(kind, points, weights**-2.0), y)
+        family = IndividualNoise(kind, points, weights, self.spread, usual)
         start = np.concatenate([standard, [2.0], np.zeros(len(y))])
         criterion = Criterion(self.criterion, weights)
         parameters = family.search(start, y, criterion, _ITERATIONS)[1]
@@ -120,6 +135,27 @@ class InGP(Regressor):
         residuals = first.leave_one_out_residuals
         first.noise = noise
         return Fit(first, self._second_gp(kind, points[kept], residuals, weights[kept]))
+
+    def _starting_point(self, plain: Family, y: Array) -> tuple[Array, Array]:
+        """A fit on the likelihood, and the log noise by which it sets samples apart.
+
+        A gross outlier's own error swamps Eq. 3 whatever its noise level, so it is found here.
+        """
+        family, parameters = plain, fit_stationary(plain, y, Criterion())
+        if self.variance == "heteroscedastic":
+            fitted = fit_heteroscedastic(plain, parameters, y, Criterion())
+            kernel, family = fitted.posterior.kernel, replace(plain, profile=fitted.posterior.noise)
+            parameters = np.log([kernel.amplitude, 1.0, *kernel.precisions])
+        for _ in range(4):
+            posterior = family.posterior(parameters, y)
+            residuals = posterior.leave_one_out_residuals
+            is_gross = residuals * posterior.alpha > _GROSS**2
+            if not is_gross.any():
+                break
+            extra = 10 * is_gross * residuals**2 / np.exp(parameters[1])
+            family = replace(family, profile=family.profile + extra)
+            parameters = family.search(parameters, y, Criterion(), _ITERATIONS // 2)[1]
+        return parameters, np.log(family.profile / plain.profile)
 
     def _second_gp(self, kind: int, points: Array, residuals: Array, weights: Array) -> WithNoise:
         """The first GP's mean is its mean function, and weighted GPP fits it."""

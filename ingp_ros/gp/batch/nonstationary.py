@@ -1,18 +1,20 @@
 """Length scales that vary with the input: by a latent GP, or by a small network."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch import gram
 from ingp_ros.gp.batch.criteria import Criterion
-from ingp_ros.gp.batch.fitting import Family, fit_stationary
+from ingp_ros.gp.batch.fitting import Family, fit_stationary, noisy_covariance
 from ingp_ros.gp.batch.gram import Kernel, KernelGradient
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise
 from ingp_ros.gp.jit import Array
+from ingp_ros.gp.symmetric import dense_inverse
 
-_EVIDENCE = 6.0  # Nats by which a fit must beat the stationary one, as it has more freedom.
+_EVIDENCE = 2.0  # Nats by which a fit must beat the stationary one.
+_CANDIDATES = ((1.5, 1.0), (4.0, 0.4), (12.0, 1.0))  # The units' reach, and the prior's width.
 _ITERATIONS = 150
 
 
@@ -34,14 +36,18 @@ class LatentLengths(Family):
     """
 
     units: Array
-    _colouring: Array = field(init=False)
+    freedom: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         n_inputs = self.points.shape[1]
-        self._bare = Kernel(self.kind, 1.0, np.ones(n_inputs), self.units, np.zeros((len(self.units), n_inputs)))
+        self._bare = Kernel(
+            self.kind, 1.0, np.ones(n_inputs), self.units, np.zeros((len(self.units), n_inputs))
+        )
         latent = gram.activations(self._bare, self.units[:, 1 + n_inputs :])
-        self._colouring = np.linalg.inv(np.linalg.cholesky(latent + 1e-4 * np.eye(len(latent)))).T
+        self._colouring = (
+            self.freedom * np.linalg.inv(np.linalg.cholesky(latent + 1e-4 * np.eye(len(latent)))).T
+        )
         self._features = gram.activations(self._bare, self.points) @ self._colouring
 
     def kernel(self, parameters: Array) -> Kernel:
@@ -76,8 +82,8 @@ class NetworkLengths(Family):
     """
 
     units: Array
+    freedom: float = 1.0
     learns_noise: bool = True
-    _DECAY = 2.0
 
     def _layers(self, parameters: Array) -> list[Array]:
         rows, n_inputs = parameters[self.n_shared :].reshape(len(self.units), -1), self.n_shared - 2
@@ -87,15 +93,17 @@ class NetworkLengths(Family):
         hidden, readout, _ = self._layers(parameters)
         units = self.units.copy()
         units[:, : hidden.shape[1]] += hidden * self._mobility
-        return super().kernel(parameters)._replace(units=units, readout=readout / self._DECAY)
+        return super().kernel(parameters)._replace(units=units, readout=readout * self.freedom / 2)
 
     @property
     def _mobility(self) -> Array:
         """Steep units may move as far, in their own terms, as shallow ones."""
-        return np.column_stack([np.full(len(self.units), 2.0), 2.0 * np.abs(self.units[:, 1 : self.n_shared - 1])])
+        return np.column_stack(
+            [np.full(len(self.units), 2.0), 2.0 * np.abs(self.units[:, 1 : self.n_shared - 1])]
+        )
 
     def noise_profile(self, parameters: Array) -> _NoiseNetwork:
-        readout = self._layers(parameters)[2][:, 0] * self.learns_noise / self._DECAY
+        readout = self._layers(parameters)[2][:, 0] * self.learns_noise * self.freedom / 2
         return _NoiseNetwork(self.kernel(parameters), readout)
 
     def noise(self, parameters: Array) -> Array:
@@ -111,8 +119,12 @@ class NetworkLengths(Family):
         by_sum = by_active * (1 - active**2)
         by_bias = by_sum.sum(axis=0)[:, None]
         by_weights = by_sum.T @ self.points - by_bias * self.units[:, self.n_shared - 1 :]
-        by_outputs = active.T @ np.column_stack([by_kernel.lengths, by_log_noise * self.learns_noise])
-        rows = np.hstack([np.hstack([by_bias, by_weights]) * self._mobility, by_outputs / self._DECAY])
+        by_outputs = active.T @ np.column_stack(
+            [by_kernel.lengths, by_log_noise * self.learns_noise]
+        )
+        rows = np.hstack(
+            [np.hstack([by_bias, by_weights]) * self._mobility, by_outputs * self.freedom / 2]
+        )
         return 0.5 * own @ own, own + rows.ravel()
 
 
@@ -123,20 +135,39 @@ def _candidates(
     points, n_inputs = plain.points, len(precisions)
     chosen, gap = _spread_out(points * np.sqrt(precisions), n_units)
     found: list[tuple[LatentLengths | NetworkLengths, int]] = []
-    for reach in (1.5, 5.0):
+    for reach, freedom in _CANDIDATES:
         weights = np.tile(precisions / (gap * reach**2), (n_units, 1))
         if kind == kernels.LOCAL_SMOOTHNESS:
             units = np.column_stack([np.zeros(n_units), weights, points[chosen]])
-            found.append((LatentLengths(kind, points, plain.profile, units), n_units * n_inputs))
+            found.append(
+                (LatentLengths(kind, points, plain.profile, units, freedom), n_units * n_inputs)
+            )
             continue
         # Each neuron starts along one input, drawn by how much that input matters.
         random, shares = np.random.default_rng(0), np.sqrt(precisions) / np.sqrt(precisions).sum()
         along = np.eye(n_inputs)[random.choice(n_inputs, n_units, p=shares)] + 0.02
         steepness = np.maximum(np.sqrt(weights), 3.0 / reach)
         units = np.column_stack([np.zeros(n_units), along * steepness, points[chosen]])
-        family = NetworkLengths(kind, points, plain.profile, units, learns_noise)
+        family = NetworkLengths(kind, points, plain.profile, units, freedom, learns_noise)
         found.append((family, n_units * (2 + 2 * n_inputs)))
     return found
+
+
+def _occam(family: Family, parameters: Array, y: Array) -> float:
+    """Laplace's price for the own parameters: ½ log det(I + their average information).
+
+    The posterior's peak alone would always favour them, as a warp can absorb noise.
+    """
+
+    def matrix(at: Array) -> Array:
+        return noisy_covariance(family.kernel(at), family.points, family.noise(at))
+
+    here, step = matrix(parameters), 1e-5
+    inverse = dense_inverse(here)
+    alpha, nudges = inverse @ y, step * np.eye(len(parameters))[family.n_shared :]
+    pushes = np.array([(matrix(parameters + nudge) - here) @ alpha / step for nudge in nudges])
+    information = 0.5 * pushes @ inverse @ pushes.T
+    return float(0.5 * np.linalg.slogdet(np.eye(len(nudges)) + information)[1])
 
 
 def fit_lengths(
@@ -152,7 +183,8 @@ def fit_lengths(
     criterion, fits = Criterion(), []
     for family, count in _candidates(kind, plain, np.exp(stationary[2:]), n_units, learns_noise):
         start = np.append(stationary, np.zeros(count))
-        fits.append((*family.search(start, y, criterion, iterations), family))
+        loss, found = family.search(start, y, criterion, iterations)
+        fits.append((loss + _occam(family, found, y), found, family))
     fits.append((plain.objective(stationary, y, criterion)[0] - _EVIDENCE, start, family))
     _, parameters, family = min(fits, key=lambda fit: fit[0])
     return family, parameters
@@ -160,11 +192,15 @@ def fit_lengths(
 
 def _fit(kind: int, n_units: int, points: Array, y: Array, weights: Array) -> Fit:
     if not (isinstance(n_units, int) and 1 <= n_units <= 1000):
-        raise ValueError(f"the number of units or support points must be 1 to 1000, not {n_units!r}")
+        raise ValueError(
+            f"the number of units or support points must be 1 to 1000, not {n_units!r}"
+        )
     plain = Family(kernels.SQUARED_EXPONENTIAL, points, 1 / weights)
     family, parameters = fit_lengths(kind, plain, fit_stationary(plain, y, Criterion()), y, n_units)
     posterior = family.posterior(parameters, y)
-    return Fit(posterior, WithNoise(posterior, np.exp(parameters[1]), family.noise_profile(parameters)))
+    return Fit(
+        posterior, WithNoise(posterior, np.exp(parameters[1]), family.noise_profile(parameters))
+    )
 
 
 @dataclass(eq=False)

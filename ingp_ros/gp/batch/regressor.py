@@ -48,14 +48,24 @@ class Regressor:
         """X is (n, inputs); y is (n,) or (n, outputs). Only the weights' ratios matter."""
         points, targets = _finite(X, "X"), _finite(y, "y")
         if points.ndim != 2 or not points.size:
-            raise ValueError(f"X must have shape (n, inputs), not {points.shape}; try X.reshape(-1, 1)")
+            raise ValueError(
+                f"X must have shape (n, inputs), not {points.shape}; try X.reshape(-1, 1)"
+            )
         if targets.ndim not in (1, 2) or len(targets) != len(points) or not targets.size:
-            raise ValueError(f"y must have shape ({len(points)},) or ({len(points)}, outputs), not {targets.shape}")
+            raise ValueError(
+                f"y must have shape ({len(points)},) or ({len(points)}, outputs), not {targets.shape}"
+            )
         if len(points) > MAX_SAMPLES:
             raise ValueError(f"an exact fit takes at most {MAX_SAMPLES} samples, not {len(points)}")
-        weights = np.ones(len(points)) if sample_weight is None else _finite(sample_weight, "sample_weight")
+        weights = (
+            np.ones(len(points))
+            if sample_weight is None
+            else _finite(sample_weight, "sample_weight")
+        )
         if weights.shape != (len(points),) or weights.min() < 0 or weights.max() == 0:
-            raise ValueError(f"sample_weight must be {len(points)} values, none negative and not all zero")
+            raise ValueError(
+                f"sample_weight must be {len(points)} values, none negative and not all zero"
+            )
 
         used = weights > 0
         points, columns = points[used], targets.reshape(len(targets), -1)[used]
@@ -68,7 +78,11 @@ class Regressor:
             self.fit_output(scaled, column, weights[used] / weights.max())
             for column in np.ascontiguousarray(((columns - y_centre) / y_scale).T)
         ]
-        self._x, self._y, self._is_flat = (x_centre, x_scale), (y_centre, y_scale), targets.ndim == 1
+        self._x, self._y, self._is_flat = (
+            (x_centre, x_scale),
+            (y_centre, y_scale),
+            targets.ndim == 1,
+        )
         self.n_features_in_ = points.shape[1]
         noise = np.full((len(used), len(y_scale)), np.inf)
         noise[used] = np.sqrt([fit.posterior.noise for fit in self._fits]).T * y_scale
@@ -90,9 +104,14 @@ class Regressor:
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R², averaged over the outputs."""
         predicted = self.predict(X)
-        truth, weights = np.reshape(y, predicted.shape), None if sample_weight is None else np.asarray(sample_weight)
+        truth, weights = (
+            np.reshape(y, predicted.shape),
+            None if sample_weight is None else np.asarray(sample_weight),
+        )
         error = np.average((truth - predicted) ** 2, axis=0, weights=weights)
-        spread = np.average((truth - np.average(truth, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
+        spread = np.average(
+            (truth - np.average(truth, axis=0, weights=weights)) ** 2, axis=0, weights=weights
+        )
         return float(np.mean(1 - error / spread))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

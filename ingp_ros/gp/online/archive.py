@@ -28,8 +28,12 @@ def _per_slot(state: Learning) -> dict[str, Any]:
     for gp in state.outputs:
         covariance, history = gp.covariance, gp.history
         arrays |= _named(gp, extra_noise=gp.posterior.extra, relevance=gp.relevance)
-        arrays |= _named(gp, regime=covariance.regime, current=covariance.current, gain=covariance.gain)
-        arrays |= _named(gp, recent=history.recent, surprise=history.surprise, expected=history.expected)
+        arrays |= _named(
+            gp, regime=covariance.regime, current=covariance.current, gain=covariance.gain
+        )
+        arrays |= _named(
+            gp, recent=history.recent, surprise=history.surprise, expected=history.expected
+        )
     return arrays
 
 

@@ -19,7 +19,7 @@ from ingp_ros.gp.simd import LANES, aligned_zeros, load, padded, store
 # How a story's variance is shared among an offset, a gain and slopes. The last story is a burst.
 STORIES = np.array([[1.0, 0.02, 0.02], [0.2, 1.0, 0.1], [0.3, 0.3, 1.0]])
 BURST = len(STORIES)
-GATE = 11.0
+_GATE = 11.0  # A squared score.
 _OUTLIER_RATE, _REPEAT_RATE = 0.02, 0.3
 
 
@@ -46,7 +46,7 @@ def is_suspicious(samples: Samples, surprise: Array, expected: Array, slots: Ind
         for slot in slots[::-1]:
             score += surprise[slot] * regressor[slot]
             norm += regressor[slot] ** 2
-            if score * score > GATE * norm:
+            if score * score > _GATE * norm:
                 return True
     return False
 
@@ -137,5 +137,3 @@ def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors:
     evidence = Evidence(np.zeros((BURST + 1, n)), np.zeros(n))
     _compare(window, evidence, aligned_zeros(*latent.shape), np.full(2, _OUTLIER_RATE))
     return evidence
-
-

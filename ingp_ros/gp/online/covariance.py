@@ -20,7 +20,6 @@ STATIC, SLOW, FAST, REGIME = range(4)
 N_TERMS = 4
 # Noise is at least this share of the prior variance, which bounds the condition number.
 NUGGET = 3e-5
-SMOOTH = 1.0
 
 
 class Covariance(NamedTuple):
@@ -65,8 +64,12 @@ def fill_temporal(
         slow, fast = age * covariance.rates[SLOW], age * covariance.rates[FAST]
         store(out, (STATIC, j), gains)
         store(out, (SLOW, j), gains * (1.0 + slow) * exp_minus(slow))
-        store(out, (FAST, j), gains * (1.0 + SMOOTH * fast) * exp_minus(fast))
-        store(out, (REGIME, j), 0.0 - gains * maximum(0.0 - load(covariance.regime, j), splat(-regime)))
+        store(out, (FAST, j), gains * (1.0 + fast) * exp_minus(fast))
+        store(
+            out,
+            (REGIME, j),
+            0.0 - gains * maximum(0.0 - load(covariance.regime, j), splat(-regime)),
+        )
 
 
 @jit

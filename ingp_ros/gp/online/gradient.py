@@ -11,7 +11,16 @@ import numpy as np
 from ingp_ros.gp import kernels, symmetric
 from ingp_ros.gp.jit import Array, helper, jit
 from ingp_ros.gp.online import noise
-from ingp_ros.gp.online.covariance import FAST, N_TERMS, NUGGET, REGIME, SMOOTH, SLOW, Covariance, Row, fill_row
+from ingp_ros.gp.online.covariance import (
+    FAST,
+    N_TERMS,
+    NUGGET,
+    REGIME,
+    SLOW,
+    Covariance,
+    Row,
+    fill_row,
+)
 from ingp_ros.gp.online.posterior import Posterior
 from ingp_ros.gp.online.samples import Samples
 from ingp_ros.gp.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
@@ -97,18 +106,19 @@ def _time_terms(
     row: Row,
     last_change: float,
 ) -> None:
+    """The two rates of decay, and the latest change's size and gain."""
     size, first = len(out.misfit), covariance.amplitudes.size + len(covariance.shape.precisions)
     for b in (SLOW, FAST):
         trace = push = splat(0.0)
         for j in range(0, size, LANES):
             age = (load(clock, j) - clock[i]) * covariance.rates[b]
             age = maximum(age, 0.0 - age)
-            s = SMOOTH if b == FAST else 1.0
-            slope = age * (1.0 - s + s * age) / (1.0 + s * age) * load(row.temporal, (b, j)) * load(row.spatial, (b, j))
+            slope = age * age / (1.0 + age) * load(row.temporal, (b, j)) * load(row.spatial, (b, j))
             trace += slope * load(out.misfit, j)
             push += slope * load(weights, j)
         _record(out, first + b - SLOW, i, -1.0, trace, push)
     own = covariance.current[i]
+    row.spatial[REGIME, i] *= 1.0 + NUGGET
     trace = push = splat(0.0)
     for j in range(0, size, LANES):
         slope = load(covariance.current, j) * load(row.spatial, (REGIME, j))
@@ -152,5 +162,3 @@ def differentiate(
             slope = learned_noise * noise.feature(p - first_noise, row.point, recent[i])
             out.gradient[p] += 0.5 * slope * out.misfit[i]
             out.directions[p, i] = slope * weights[i]
-
-

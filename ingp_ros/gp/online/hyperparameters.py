@@ -44,24 +44,11 @@ class Prior(NamedTuple):
 
 # Variance of the constant, of all slopes together, and of the nonlinear part.
 _AMPLITUDES = (
-    (1.0, 1.0, 0.5),  # static
+    (1.0, 4.0, 0.5),  # static
     (0.01, 0.01, 0.003),  # slow
     (0.003, 0.003, 0.001),  # fast
     (0.1, 0.03, 0.01),  # regime
 )
-OWN_AMP = 1.1
-GROUP_AMP = 2.3
-RELEVANCE = 1.3
-OWN_PREC = 1.5
-LENGTH = 2.0
-NOISE_ODD = 0.3
-NOISE_EVEN = 0.5
-RECENT_MEAN = 0.5
-RECENT_STD = 0.25
-GAIN_STD = 0.3
-SIZE_STD = 3.0
-SLOW_T = 300
-FAST_T = 5
 
 
 @cache
@@ -71,22 +58,21 @@ def prior(n_inputs: int, is_plain: bool) -> Prior:
     means, stds = split(mean), split(std)
     for term, (constant, slopes, shape) in enumerate(_AMPLITUDES):
         means.amplitudes[term] = np.log([constant, *[slopes / n_inputs] * n_inputs, shape])
-    stds.amplitudes[:] = OWN_AMP
-    means.precisions[:], stds.precisions[:] = -np.log(LENGTH * n_inputs), OWN_PREC
-    means.rates[:], stds.rates[:] = -np.log([SLOW_T, FAST_T]), (0.7, 1.0)
-    stds.change[:] = GAIN_STD, SIZE_STD
-    means.noise[:2], stds.noise[:2] = (np.log(TYPICAL_NOISE), RECENT_MEAN), (3.0, RECENT_STD)
-    stds.noise[2::2], stds.noise[3::2] = NOISE_ODD, NOISE_EVEN
+    stds.amplitudes[:] = 1.1
+    means.precisions[:], stds.precisions[:] = -np.log(2 * n_inputs), 1.5
+    means.rates[:], stds.rates[:] = -np.log([300, 5]), (0.7, 1.0)
+    stds.change[:] = 0.3, 3.0
+    means.noise[:2], stds.noise[:2] = (np.log(TYPICAL_NOISE), 0.4), (3.0, 0.12)
+    stds.noise[2::2], stds.noise[3::2] = 0.3, 0.5
 
     # Some move together: those of one time term, its slopes, and those of one input.
     covariance = np.diag(std**2)
     index = split(np.arange(len(mean), dtype=float))
     groups = [(index.precisions, 1.0)]
-    groups += [(term, GROUP_AMP) for term in index.amplitudes[1:]]
+    groups += [(term, 2.3) for term in index.amplitudes[1:]]
     groups += [(term[1:-1], 1.0) for term in index.amplitudes]
     groups += [
-        (np.append(index.amplitudes[:, 1 + d], index.precisions[d]), RELEVANCE)
-        for d in range(n_inputs)
+        (np.append(index.amplitudes[:, 1 + d], index.precisions[d]), 1.3) for d in range(n_inputs)
     ]
     for members, shared_std in groups:
         covariance[np.ix_(members.astype(int), members.astype(int))] += shared_std**2

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ingp_ros.gp import symmetric
 from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online import local_lengths, paper_method, regimes, scaling, step, tuning
 from ingp_ros.gp.online.clock import Clock
@@ -17,6 +18,7 @@ from ingp_ros.gp.online.predictor import CONSTANT_STD, UNKNOWN_STD
 from ingp_ros.gp.online.samples import SampleSet
 
 _FIRST_SCALING = 4  # Samples.
+_LEAP = 6.0  # An output whose scale changes by more than this is tuned afresh.
 _LARGEST_VALUE = 1e150  # Values stop here, so that a variance in raw units is finite.
 
 
@@ -66,6 +68,7 @@ class Learning:
                 local_lengths.refit_if_due(gp)
         if samples.count > samples.capacity:
             evict(samples, self.outputs, self.n_updates)
+        self._flush_together()
         residual = np.array(residuals)
         outlier = (np.abs(residual) > self.options.outlier_threshold) > changed
         return Verdict(outlier, np.array(noise_std), changed, residual, change_age)
@@ -112,6 +115,14 @@ class Learning:
                 suspects.append(gp)
         return residuals, noise_std, suspects
 
+    def _flush_together(self) -> None:
+        """If each output flushed when it was full, most updates would wait for one or another."""
+        if any(
+            gp.posterior.inverse.n_pending[0] > symmetric.MAX_PENDING - 4 for gp in self.outputs
+        ):
+            for gp in self.outputs:
+                symmetric.flush(gp.posterior.inverse, self.samples.size)
+
     def _solve_again(self) -> None:
         """A has lost its accuracy. If a fresh solve fails too, so have the hyperparameters."""
         for gp in self.outputs:
@@ -139,11 +150,11 @@ class Learning:
         self.samples.rescale(new)
         existing, self.outputs = {gp.output: gp for gp in self.outputs}, []
         for output in np.flatnonzero(new.scale[first:]).tolist():
-            gp = existing.get(output)
-            if gp is None:
-                gp = self.new_output(output)
-                gp.rebuild()
+            gp = existing.get(output) or self.new_output(output)
+            before, after = old.scale[first + output], new.scale[first + output]
+            if output in existing and max(before, after) < _LEAP * min(before, after):
+                gp.change_units(after / before)
             else:
-                gp.change_units(new.scale[first + output] / old.scale[first + output])
+                gp.start_afresh()
             tuning.tune(gp)
             self.outputs.append(gp)

@@ -31,7 +31,9 @@ def refit_if_due(gp: OutputGP) -> None:
     some = np.unique(np.linspace(0, len(held) - 1, _MOST_SAMPLES).astype(int))
     plain = Family(kernels.SQUARED_EXPONENTIAL, points[some], (noise / gains**2)[some])
     start = np.array([np.log(amplitude), 0.0, *gp.parts.precisions])
-    family, found = fit_lengths(shape.kind, plain, start, y[some], len(shape.units), False, _ITERATIONS)
+    family, found = fit_lengths(
+        shape.kind, plain, start, y[some], len(shape.units), False, _ITERATIONS
+    )
 
     kept, before = (gp.theta.copy(), shape.units.copy(), shape.readout.copy()), tuning.cost(gp)
     fitted = family.kernel(found)

@@ -108,14 +108,15 @@ class OnlineInGP:
 
     def predictor(self) -> Predictor:
         """An immutable snapshot: the exact mean, and a compact approximation of the variance."""
-        state, kept = self._state, {}
+        state = self._state
+        kept: dict[object, tuple[int, int, snapshot.Projection]] = {}
         oldest = state.n_updates - state.samples.count // _STALE_SHARE
         for gp in state.outputs:
             made = self._projections.get(gp)
             if made is None or made[0] != gp.n_rebuilds or made[1] < oldest:
                 made = gp.n_rebuilds, state.n_updates, snapshot.project(gp, state.clock.now + 1)
             kept[gp] = made
-        self._projections = dict(kept.items())
+        self._projections = kept
         projections = [made[2] for made in kept.values()]
         spread = snapshot.take_spread(state.samples, state.outputs, projections)
         return Predictor(self._todays_mean(), spread)
@@ -126,7 +127,9 @@ class OnlineInGP:
         raw, noise = samples.raw[:, samples.held].T, np.zeros((samples.count, self.n_outputs))
         for gp in self._state.outputs:
             variances = (gp.posterior.ordinary + gp.posterior.extra)[samples.held]
-            noise[:, gp.output] = np.sqrt(variances) * samples.scaling.scale[self.n_inputs + gp.output]
+            noise[:, gp.output] = (
+                np.sqrt(variances) * samples.scaling.scale[self.n_inputs + gp.output]
+            )
         return HeldSamples(raw[:, : self.n_inputs], raw[:, self.n_inputs :], noise)
 
     def configure(self, **options: Any) -> None:

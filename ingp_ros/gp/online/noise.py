@@ -12,11 +12,11 @@ from ingp_ros.gp.online.posterior import Posterior, set_extra_noise
 from ingp_ros.gp.online.samples import Samples
 
 TYPICAL_NOISE = 0.05  # In units of the output's variance.
-TRUSTED_RESIDUAL = 3.0
-REJECTION = 0.35
-DOUBT = 2.0
-SMALL = 0.001
-MAX_EXTRA = 1e8  # Times the ordinary variance; more could not be taken back accurately.
+_TRUSTED = 3.0  # Standard deviations within which a sample gets no extra noise.
+_REJECTION = 0.35  # A harder one locks out a run of honest surprises.
+_DOUBT = 2.0  # The model's own variance counts this much extra, so that novelty is learned.
+_NEGLIGIBLE = 1e-3  # A variance too small, against the output's, to be worth rejecting.
+_LARGEST_FALL = 1e4  # Of a variance in one revision; more would cancel too many digits.
 _TOLERANCE = 1.3  # A variance within this factor of the wanted one is left alone.
 
 
@@ -48,9 +48,9 @@ def fill_ordinary(
 
 @register_jitable
 def extra_variance(residual: float, variance: float, ordinary: float) -> float:
-    """max(0, r² - c² v), where v is the predictive variance without extra noise."""
-    variance += DOUBT * (variance - ordinary) + SMALL
-    return REJECTION * max(0.0, residual * residual - TRUSTED_RESIDUAL**2 * variance)
+    """A share of max(0, r² - c² v), where v is the predictive variance without extra noise."""
+    variance += _DOUBT * (variance - ordinary) + _NEGLIGIBLE
+    return _REJECTION * max(0.0, residual * residual - _TRUSTED**2 * variance)
 
 
 @jit
@@ -61,11 +61,11 @@ def revise(posterior: Posterior, size: int, most: int) -> int:
         for slot in range(size):
             precision, weight = posterior.inverse.diagonal[slot], posterior.weights[slot]
             extra = posterior.extra[slot]
-            if extra == 0.0 and weight * weight <= TRUSTED_RESIDUAL**2 * precision:
+            if extra == 0.0 and weight * weight <= _TRUSTED**2 * precision:
                 continue
             variance = max(1.0 / precision - extra, posterior.ordinary[slot])
             wanted = extra_variance(weight / precision, variance, posterior.ordinary[slot])
-            wanted = max(wanted, (variance + extra) / 1e4 - variance)
+            wanted = max(wanted, (variance + extra) / _LARGEST_FALL - variance)
             ratio = (variance + wanted) / (variance + extra)
             ratio = max(ratio, 1.0 / ratio)
             if ratio > worst_ratio:

@@ -11,7 +11,9 @@ MAX_BYTES = 2 * 1024**3
 
 @dataclass(frozen=True)
 class ModelOptions(Settings):
-    capacity: int = setting(800, "Samples held; lowering it evicts the least useful", 4, MAX_CAPACITY)
+    capacity: int = setting(
+        800, "Samples held; lowering it evicts the least useful", 4, MAX_CAPACITY
+    )
     outlier_threshold: float = setting(
         4.0, "Flag residuals beyond this many predictive standard deviations", 0.1, 1e9
     )
@@ -19,9 +21,13 @@ class ModelOptions(Settings):
     method: str = setting(
         "adaptive", "Ours, or section 5.2 of Rottmann and Burgard", choices=("adaptive", "paper")
     )
-    recent_samples: int = setting(10, "Method `paper`: Δ, the samples of full weight", 1, MAX_CAPACITY)
+    recent_samples: int = setting(
+        10, "Method `paper`: Δ, the samples of full weight", 1, MAX_CAPACITY
+    )
     old_weight: float = setting(0.1, "Method `paper`: the weight of older samples", 1e-6, 1.0)
-    xi: float = setting(2.0, "Method `paper`: remove samples with over ξ times the RMS noise", 0.1, 1e6)
+    xi: float = setting(
+        2.0, "Method `paper`: remove samples with over ξ times the RMS noise", 0.1, 1e6
+    )
 
 
 def check_shape(n_inputs: int, n_outputs: int, capacity: int) -> None:

@@ -10,6 +10,7 @@ from ingp_ros.gp.online import hyperparameters, noise, posterior, step
 from ingp_ros.gp.online.covariance import FAST, N_TERMS, REGIME, SLOW, STATIC, Covariance, Row
 from ingp_ros.gp.online.options import ModelOptions
 from ingp_ros.gp.online.samples import SampleSet
+from ingp_ros.gp.online.scaling import sustained
 from ingp_ros.gp.simd import aligned_zeros
 
 N_UNITS = 16  # Of a non-stationary kernel.
@@ -72,10 +73,22 @@ class OutputGP:
         """The samples and their regimes stay; hyperparameters and noise levels start again."""
         self.is_plain = method == "paper"
         self.prior = hyperparameters.prior(self.samples.n_inputs, self.is_plain)
-        size = self.parts.change[1]
-        self.theta[:], self.parts.change[1] = self.prior.mean, size
+        self.covariance.gain[:], self.progress.former_gain, self.parts.change[0] = 1.0, 1.0, 0.0
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Go back to the prior's hyperparameters and noise levels, and keep the regimes."""
+        change = self.parts.change.copy()
+        self.theta[:], self.parts.change[:] = self.prior.mean, change
         self.posterior.extra[:], self.hedge[:] = 0.0, 0.0
-        self.covariance.gain[:] = self.progress.former_gain = 1.0
+        # Samples at rest must not teach that there is no noise in motion.
+        held = self.samples.held
+        targets = self.samples.targets(self.output)[held]
+        activity = sustained(np.abs(targets - np.median(targets))) ** 2
+        self.history.recent[held] = noise.TYPICAL_NOISE * np.minimum(30 * activity, 1.0)
+        self.history.running[:] = noise.TYPICAL_NOISE, 1.0, 0.0
+        self.progress.tuning_interval = 1
+        self.rebuild()
 
     def learn(self, target: float) -> tuple[float, float, bool]:
         """See `step.learn`."""
@@ -149,11 +162,11 @@ class OutputGP:
     def change_units(self, growth: float) -> None:
         """Carry the noise over to an output scale that has grown by this factor.
 
-        The signal's hyperparameters stay as they are in scaled units: what was learned at rest
-        says nothing about the size of effects in motion.
+        The signal's hyperparameters stay as they are in scaled units: what was learned in gentle
+        motion says little about the size of effects in strong motion.
         """
-        parts, shrink = self.parts, float(np.clip(growth, 1e-3, 1e3)) ** -2
-        parts.noise[0] += (1 - parts.noise[1]) * np.log(np.clip(shrink, 1e-3, 1e3))
+        parts, shrink = self.parts, growth**-2
+        parts.noise[0] += (1 - parts.noise[1]) * np.log(shrink)
         self.history.recent[:] *= shrink
         self.history.running[step.RECENT_NOISE] *= shrink
         self.posterior.extra[:] *= shrink

@@ -10,7 +10,7 @@ from ingp_ros.gp.online.output import OutputGP
 
 BLOCK = 10  # Samples, or Δ if that is less.
 _REMOVED = 1e8  # Extra noise that takes a sample out of one output. The others may still use it.
-_EVALUATIONS = 15
+_EVALUATIONS = 25
 
 
 def remove_outliers(gp: OutputGP, options: ModelOptions, n_updates: int) -> None:

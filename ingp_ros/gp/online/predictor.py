@@ -149,7 +149,9 @@ def deviations(
                 latent = _latent_variance(spread, o, point, scratch)
             noise = ordinary_variance(spread.noise[o], point, spread.recent[o])
             noise += NUGGET * prior_variance(spread.prior[o], point)
-            out[0, m, o] = scale * novelty * np.sqrt((max(latent, 0.0) + noise) * spread.widening[o])
+            out[0, m, o] = (
+                scale * novelty * np.sqrt((max(latent, 0.0) + noise) * spread.widening[o])
+            )
             out[1, m, o] = scale * np.sqrt(noise)
 
 

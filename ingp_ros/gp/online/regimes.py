@@ -10,24 +10,20 @@ from ingp_ros.gp.online import change, step, tuning
 from ingp_ros.gp.online.change import BURST, Evidence
 from ingp_ros.gp.online.output import OutputGP
 
-LOG_PRIOR = -6.0
-LOG_PRIOR_BURST = -5.0
-BURST_DECAY = 0.8
-SIZE_PENALTY = 3.0
-CONFIDENCE = 0.95
-SHARED = 0.5
-CAP = 1.5
-WIDE = 1.0
-BMA = 1.0
-MIN_SAMPLES = 30
+# Log priors, per sample. Bursts are the commoner, but each further sample makes one less likely.
+_CHANGE_PRIOR, _BURST_PRIOR, _BURST_DECAY = -6.0, -5.0, 0.8
+_SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
+_CONFIDENCE, _HEDGE_FROM = 0.95, 0.03
+_UNSEEN_SHARE = 0.5  # Of the size that is given to outputs that show no change yet.
+_LEAST_SAMPLES = 30
 
 
 def _weigh(gp: OutputGP, slots: Indices) -> Evidence:
     # A change inflates the running noise level, which must not then explain the change away.
-    recent = gp.history.recent[slots]
+    recent = gp.history.recent[slots] + 1e-12
     usual = np.sort(recent)[len(recent) // 2]
-    factor = np.minimum(1.0, CAP * usual / recent) ** max(0.0, gp.parts.noise[1])
-    factor *= max(1.0, gp.history.running[step.WIDENING]) ** WIDE
+    factor = np.minimum(1.0, 1.5 * usual / recent) ** max(0.0, gp.parts.noise[1])
+    factor *= max(1.0, gp.history.running[step.WIDENING])
     return change.weigh(gp.posterior, gp.samples.arrays, slots, factor)
 
 
@@ -40,13 +36,13 @@ def _probabilities(evidence: Sequence[Evidence], earliest: int) -> tuple[Array, 
     log_factors = np.array([each.log_factors for each in evidence])
     sizes = np.array([each.sizes for each in evidence])
     lengths = np.arange(sizes.shape[1])[::-1]
-    burst_prior = LOG_PRIOR_BURST - BURST_DECAY * np.minimum(lengths, 5)
+    burst_prior = _BURST_PRIOR - _BURST_DECAY * np.minimum(lengths, 5)
     bursts = log_factors[:, BURST]
     changes = np.logaddexp.reduce(log_factors[:, :BURST], axis=1) - np.log(BURST)
-    changes -= SIZE_PENALTY * np.log1p(sizes)
+    changes -= _SIZE_PENALTY * np.log1p(sizes)
     alone = np.logaddexp(0.0, np.logaddexp.reduce(bursts + burst_prior, axis=1, keepdims=True))
     bursts, changes = bursts - alone, changes - alone
-    any_change = (np.logaddexp(changes, 0.0) - np.log(2)).sum(axis=0) + LOG_PRIOR
+    any_change = (np.logaddexp(changes, 0.0) - np.log(2)).sum(axis=0) + _CHANGE_PRIOR
     any_burst = (np.logaddexp(bursts, 0.0) - np.log(2)).sum(axis=0) + burst_prior
     any_change[:earliest] = -np.inf
     everything = np.logaddexp.reduce(np.concatenate([[0.0], any_change, any_burst]))
@@ -74,7 +70,7 @@ def _fit_story(gp: OutputGP, slots: Indices, story: Array, size: float) -> Array
 def respond(outputs: Sequence[OutputGP], suspects: Sequence[OutputGP]) -> tuple[list[int], int]:
     """Returns the outputs whose dynamics changed, and how many samples came after the change."""
     slots = outputs[0].samples.window
-    if len(slots) < min(MIN_SAMPLES, outputs[0].samples.capacity) // 2:
+    if len(slots) < min(_LEAST_SAMPLES, outputs[0].samples.capacity) // 2:
         return [], 0
     weighed = {gp: _weigh(gp, slots) for gp in suspects}
     if max(each.log_factors[:BURST].max() for each in weighed.values()) < 3:
@@ -83,19 +79,19 @@ def respond(outputs: Sequence[OutputGP], suspects: Sequence[OutputGP]) -> tuple[
     earliest = max(0, len(slots) - min(gp.progress.regime_age for gp in outputs) + 1)
     at_start, took_part = _probabilities(evidence, earliest)
 
-    if at_start.sum() < CONFIDENCE:
+    if at_start.sum() < _CONFIDENCE:
         for gp, own, chances in zip(outputs, evidence, at_start * took_part, strict=True):
-            if chances.sum() > 0.03:
+            if chances.sum() > _HEDGE_FROM:
                 start = int(chances.argmax())
                 fit = _fit_story(gp, slots[start:], _best_story(own, start), own.sizes[start])
-                gp.hedge[:] = BMA * chances.sum() * fit
+                gp.hedge[:] = chances.sum() * fit
         return [], 0
 
     start = int(at_start.argmax())
     changed = took_part[:, start] >= min(0.6, took_part[:, start].max())
     for gp, own, has_changed in zip(outputs, evidence, changed, strict=True):
-        # The other outputs get a smaller change: theirs may show only under other commands.
-        size = own.sizes[start] * (1.0 if has_changed else SHARED)
+        # Every output gets the regime: its change may show only under other commands.
+        size = own.sizes[start] * (1.0 if has_changed else _UNSEEN_SHARE)
         _, gain, slopes = _best_story(own, start)
         rest, n_inputs = min(0.5, max(gain, slopes)), gp.samples.n_inputs
         gp.start_regime(slots[start:], np.array([0.5, *[rest / n_inputs] * n_inputs, rest]), size)

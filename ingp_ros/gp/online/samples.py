@@ -42,7 +42,9 @@ class SampleSet:
         self.slots = padded(capacity + 1)  # A sample is added before another is evicted.
         self.raw = np.zeros((n_inputs + n_outputs, self.slots))
         order = np.arange(self.slots, dtype=np.int64)
-        self.arrays = Samples(aligned_zeros(1 + n_inputs, self.slots), aligned_zeros(self.slots), order)
+        self.arrays = Samples(
+            aligned_zeros(1 + n_inputs, self.slots), aligned_zeros(self.slots), order
+        )
         self.scaling = Scaling(np.zeros(len(self.raw)), np.zeros(len(self.raw)))
         self.count = 0
         self.size = 0  # No slot beyond this has been used; a whole number of vectors.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ingp_ros.gp.jit import Array, helper
 
@@ -38,16 +38,23 @@ def scale_point(raw: Array, scaling: Scaling, out: Array) -> float:
     return novelty
 
 
+def sustained(sizes: Array) -> Array:
+    """The running median along the first axis."""
+    mirrored = np.pad(sizes, [(RUN // 2, RUN // 2)] + [(0, 0)] * (sizes.ndim - 1), mode="reflect")
+    return np.sort(sliding_window_view(mirrored, RUN, axis=0))[..., RUN // 2]
+
+
 def estimate(columns: Array) -> Scaling:
     """The scaling of (samples, columns) values that are in time order."""
     median = np.sort(columns, axis=0)[len(columns) // 2]
     offsets = columns - median
     sizes = np.abs(offsets)
-    sustained = median_filter(sizes, size=(RUN, 1), mode="mirror")
-    ranked = np.sort(sustained, axis=0)
+    lasting = sustained(sizes)
+    ranked = np.sort(lasting, axis=0)
     reach = ranked[-1]
     if len(columns) > 2 * _BURST:
-        reach = np.maximum(np.minimum(reach, 10 * ranked[-1 - _BURST]), sustained[-RUN:].max(0))
+        plausible = np.where(ranked <= 5 * ranked[-1 - _BURST], ranked, 0.0)
+        reach = np.maximum(plausible.max(axis=0), lasting[-RUN:].max(axis=0))
     # A column that moves only in pulses has no sustained size. Three pulses are no glitch.
     pulses = np.sort(sizes, axis=0)[-3] if len(columns) >= 3 else sizes.max(axis=0)
     reach = np.where(reach > 0, reach, pulses)

@@ -81,7 +81,10 @@ def take_mean(samples: SampleSet, outputs: Sequence[OutputGP], clock: float) -> 
         mean.precisions[o] = shape.precisions
         if n_units:
             mean.units[o], mean.readout[o] = shape.units, shape.readout
-            mean.coordinates[o], mean.lengths[o] = shape.coordinates[:, :size], shape.lengths[:, :size]
+            mean.coordinates[o], mean.lengths[o] = (
+                shape.coordinates[:, :size],
+                shape.lengths[:, :size],
+            )
         weights, linear = mean.weights[o], mean.linear[o]
         _collapse(gp.covariance, samples.arrays, alpha, gp.row, moment, gp.hedge, weights, linear)
     return mean
@@ -95,7 +98,9 @@ def _todays_prior(gp: OutputGP) -> Array:
 
 def _look_from(gp: OutputGP, clock: float) -> None:
     samples = gp.samples
-    fill_temporal(gp.covariance, samples.arrays, clock, samples.newest, samples.size, gp.row.temporal)
+    fill_temporal(
+        gp.covariance, samples.arrays, clock, samples.newest, samples.size, gp.row.temporal
+    )
 
 
 @jit
@@ -135,7 +140,9 @@ def exact_variances(gp: OutputGP, points: Array, clock: float) -> Array:
     for start in range(0, len(points), block):
         part, variances = points[start : start + block], out[start : start + block]
         rows = np.empty((len(part), samples.size))
-        _fill_rows(gp.covariance, samples.arrays, samples.scaling, gp.row, prior, part, rows, variances)
+        _fill_rows(
+            gp.covariance, samples.arrays, samples.scaling, gp.row, prior, part, rows, variances
+        )
         if len(part) == 1:
             variances[0] = _last_variance(gp.posterior, gp.row, variances[0], samples.size)
         else:
@@ -154,7 +161,12 @@ class Projection(NamedTuple):
 
 @jit
 def _pick_anchors(
-    shape: kernels.Shape, rows: Array, missed: Array, factor: Array, anchors: Array, whitening: Array
+    shape: kernels.Shape,
+    rows: Array,
+    missed: Array,
+    factor: Array,
+    anchors: Array,
+    whitening: Array,
 ) -> None:
     """A pivoted Cholesky factor of the shape, and the inverse of its triangle at the pivots."""
     probe, size = kernels.as_probe(rows), len(missed)
@@ -221,7 +233,9 @@ def take_spread(
         prior=np.zeros((n_outputs, 2 + n_inputs)),
         noise=np.zeros((n_outputs, 2 + 2 * n_inputs)),
         recent=np.zeros(n_outputs),
-        widening=np.full(n_outputs, float(samples.count >= min(step.KNOWN_AFTER, samples.capacity))),
+        widening=np.full(
+            n_outputs, float(samples.count >= min(step.KNOWN_AFTER, samples.capacity))
+        ),
     )
     for index, gp in enumerate(outputs):
         o, running = gp.output, gp.history.running

@@ -13,10 +13,9 @@ from ingp_ros.gp.online.samples import WINDOW, Samples
 from ingp_ros.gp.online.scaling import TARGET_LIMIT
 
 RECENT_NOISE, WIDENING, MISFIT = range(3)
-RECENT_RATE = 0.12
-WIDEN_RATE = 0.15
-MISS = 0.045
-GROSS = 36.0
+_RECENT_RATE, _WIDENING_RATE = 0.12, 0.15
+_MISSES = 0.045  # The share outside the 95% interval that is aimed at; gross ones come on top.
+_GROSS = 6.0**2  # A glitch says nothing about the intervals' width.
 KNOWN_AFTER = 10  # Samples, before an output that has not varied counts as constant.
 
 
@@ -38,11 +37,11 @@ def _track_noise(running: Array, ratio: float, ordinary: float, previous_ratio: 
     """
     lone_outlier = ratio > 16.0 and previous_ratio < 4.0
     evidence = 2.0 if lone_outlier else min(ratio, 12.0)
-    running[RECENT_NOISE] += RECENT_RATE * (evidence * ordinary - running[RECENT_NOISE])
+    running[RECENT_NOISE] += _RECENT_RATE * (evidence * ordinary - running[RECENT_NOISE])
     running[MISFIT] += evidence - 1.0
-    if ratio < GROSS * running[WIDENING]:
+    if ratio < _GROSS * running[WIDENING]:
         missed = ratio > 1.96**2 * running[WIDENING]
-        widening = running[WIDENING] * np.exp(WIDEN_RATE * (missed - MISS))
+        widening = running[WIDENING] * np.exp(_WIDENING_RATE * (missed - _MISSES))
         running[WIDENING] = max(0.7, min(widening, 10.0))
 
 
@@ -90,5 +89,7 @@ def learn(
     history.surprise[slot], history.expected[slot] = max(-4.0, min(surprise, 4.0)), mean
     _track_noise(history.running, residual**2 / variance, ordinary, history.surprise[previous] ** 2)
     newest = samples.order[max(0, count - WINDOW) : count]
-    suspicious = is_robust and change.is_suspicious(samples, history.surprise, history.expected, newest)
+    suspicious = is_robust and change.is_suspicious(
+        samples, history.surprise, history.expected, newest
+    )
     return surprise, ordinary + posterior.extra[slot], suspicious

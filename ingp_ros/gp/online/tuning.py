@@ -7,11 +7,10 @@ from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online import gradient, hyperparameters, noise, step
 from ingp_ros.gp.online.output import OutputGP
 
-MAX_STEP = 1.5
-STEPS = 3
-AGAIN = 5.0
-CALM = 0.5
-DIVISOR = 16
+_LONGEST_STEP = 1.5  # In any one logarithm.
+_MOST_STEPS = 3
+_LARGE_GAIN, _SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
+_TURNS = 16  # Tune each time that this part of the samples is new.
 
 
 def _times(matrix: Array, vector: Array) -> Array:
@@ -53,7 +52,7 @@ def improve(gp: OutputGP) -> float:
     curvature += gp.prior.precision + np.diag(damping)
     slope -= _times(gp.prior.precision, gp.theta - gp.prior.mean)
     move = _times(symmetric.dense_inverse(curvature), slope)
-    move *= MAX_STEP / max(MAX_STEP, np.abs(move).max())
+    move *= _LONGEST_STEP / max(_LONGEST_STEP, np.abs(move).max())
     start, before = gp.theta.copy(), cost(gp)
     for share in (1.0, 0.3, 0.0):
         gp.theta[:] = start + share * move if share else start
@@ -65,14 +64,14 @@ def improve(gp: OutputGP) -> float:
 
 def tune(gp: OutputGP) -> None:
     """Improve the hyperparameters, and choose when to do so again."""
-    for _ in range(STEPS):
+    for _ in range(_MOST_STEPS):
         gained = improve(gp)
-        if gained < AGAIN:
+        if gained < _LARGE_GAIN:
             break
     progress = gp.progress
-    usual = max(2, min(gp.samples.count, 4 * progress.regime_age) // DIVISOR)
+    usual = max(2, min(gp.samples.count, 4 * progress.regime_age) // _TURNS)
     longer = min(2 * progress.tuning_interval, 4 * usual)
-    progress.tuning_interval = max(usual, longer) if gained < CALM else usual
+    progress.tuning_interval = max(usual, longer) if gained < _SMALL_GAIN else usual
     progress.tuned_age = 0
     gp.history.running[step.MISFIT] = 0.0
 

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from ingp_ros.sim import physics
+from ingp_ros.sim.blimp import Blimp, Conditions
+
+
+def after(command, seconds, **conditions):
+    blimp = Blimp(Conditions(gust_std=0.0, **conditions))
+    blimp.step(command, seconds)
+    return blimp.state
+
+
+def test_a_trimmed_blimp_stays_put():
+    np.testing.assert_array_equal(after([0, 0, 0], 10), Blimp().state)
+
+
+def test_each_motor_pushes_its_own_way():
+    assert (
+        after([0.3, 0, 0], 2)[6] > 0.2
+        and after([0.3, 1, 0], 2)[8] > 0.1
+        and after([0, 0, 1], 2)[11] > 0.2
+    )
+
+
+def test_ballast_accelerates_the_blimp_and_the_air_around_it():
+    added = physics.airframe().inertia[2, 2] / physics.AIR_MASS - 1
+    assert added == pytest.approx(0.763, abs=0.005)  # Lamb's table, for a fineness of 2.5.
+    expected = -0.01 * 9.81 / (physics.AIR_MASS * (1 + added) + 0.01)
+    assert after([0, 0, 0], 0.05, ballast=0.01)[8] / 0.05 == pytest.approx(expected, rel=0.01)
+
+
+def test_it_can_carry_15_grams_even_on_weak_motors():
+    assert after([1, 1, 0], 5, ballast=0.015, thrust_scale=0.55)[2] > 2.3
+
+
+def test_it_drifts_with_the_wind():
+    assert np.linalg.norm(after([0, 0, 0], 300, wind=(0.1, 0.2, 0))[6:9]) == pytest.approx(
+        0.05**0.5, abs=1e-3
+    )
+
+
+def test_a_seed_gives_one_flight_whatever_the_glitches():
+    blimps, glitches = [Blimp(Conditions(glitch_rate=rate), seed=3) for rate in (0.0, 0.2)], 0
+    for _ in range(300):
+        for blimp in blimps:
+            blimp.step([0.2, 0.1, 0.3], 0.025)
+        glitches += np.abs(blimps[0].measure() - blimps[1].measure()).max() > 0.1
+    np.testing.assert_array_equal(blimps[0].state, blimps[1].state)
+    assert 40 < glitches < 80

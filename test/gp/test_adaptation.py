@@ -1,0 +1,118 @@
+"""Outliers, changes and drift, told apart."""
+
+import accuracy
+import numpy as np
+import pytest
+import toy
+from scenarios import CHANGE_ROW, fly
+from toy import QUERIES
+
+from ingp_ros import OnlineInGP
+
+
+def test_an_outlier_is_flagged_and_does_not_move_the_model():
+    model = toy.trained()
+    before = model.predict(QUERIES)
+    verdict = model.update(QUERIES[0], toy.truth(QUERIES)[0] + [2.0, 0.0])
+    assert verdict.outlier.tolist() == [True, False] and not verdict.changed.any()
+    assert verdict.noise_std[0] > 20 * verdict.noise_std[1]
+    assert np.abs(model.predict(QUERIES) - before).max() < 0.01
+
+
+def test_a_change_is_reported_once_and_old_samples_still_teach():
+    model, (X, Y) = toy.trained(), toy.data(15, seed=1)
+    verdicts = toy.feed(model, X, Y + [0.4, 0.0])
+    (row,) = [row for row, verdict in enumerate(verdicts) if verdict.changed.any()]
+    assert row < 5 and verdicts[row].change_age == row + 1
+    assert verdicts[row].changed.tolist() == [True, False]
+    assert toy.error(model, [0.4, 0.0]) < 0.03
+    assert model.samples().noise_std[-15:].max() < 0.1  # The first were outliers until then.
+
+
+def test_a_burst_of_glitches_is_no_change(random):
+    model, (X, Y) = toy.trained(), toy.data(30, seed=1)
+    Y[:7] += random.uniform(1, 3, (7, 2)) * random.choice([-1, 1], (7, 2))
+    verdicts = toy.feed(model, X, Y)
+    assert all(verdict.outlier.all() for verdict in verdicts[:7])
+    assert not any(verdict.changed.any() for verdict in verdicts)
+    assert toy.error(model) < 0.02
+
+
+def test_slow_drift_is_followed():
+    X, Y = toy.data(600)
+    model = OnlineInGP(3, 2)
+    toy.feed(model, X, Y + np.linspace(0, 0.6, 600)[:, None])
+    assert toy.error(model, 0.6) < 0.025
+
+
+def test_variances_follow_noise_that_depends_on_the_input(random):
+    X, Y = toy.data(600, noise=0)
+    model = OnlineInGP(3, 2)
+    toy.feed(model, X, Y + 0.03 * np.exp(X[:, :1]) * random.normal(size=Y.shape))
+    _, std = model.predict([[-1, 0, 0], [1, 0, 0]], return_std=True)
+    np.testing.assert_allclose(std, 0.03 * np.exp([[-1, -1], [1, 1]]), rtol=0.5)
+
+
+def test_a_long_hover_does_not_erase_the_manoeuvres(random):
+    model = toy.trained(400, capacity=300)
+    before, X = toy.error(model), 0.01 * random.normal(size=(5000, 3))
+    toy.feed(model, X, toy.truth(X) + 0.03 * random.normal(size=(5000, 2)))
+    assert toy.error(model) < 1.2 * before
+
+
+@pytest.mark.parametrize("jitter", [0.0, 1e-4])
+def test_a_robot_may_start_at_rest(jitter, random):
+    model = OnlineInGP(3, 2)
+    toy.feed(model, jitter * random.normal(size=(150, 3)), jitter * random.normal(size=(150, 2)))
+    assert model.predict([[1, 1, 1]], return_std=True)[1].min() > 100 * max(jitter, 1e-3) / 10
+    toy.feed(model, *toy.data(120))
+    assert toy.error(model) < 0.05
+
+
+def test_a_break_in_time_widens_the_uncertainty():
+    X, Y = toy.data(301)
+    Y += np.linspace(0, 1, 301)[:, None]
+    spreads = []
+    for last_time in (300.0, 5000.0, 7.0):
+        model = OnlineInGP(3, 2)
+        for row in range(300):
+            model.update(X[row], Y[row], float(row))
+        spreads.append(abs(model.update(X[-1], Y[-1] + 1, last_time).residual[0]))
+    assert max(spreads[1:]) < 0.8 * spreads[0]
+
+
+def test_the_papers_method_removes_outdated_samples():
+    X, Y = toy.data(160)
+    Y[40:] += 0.5
+    errors = []
+    for xi in (2.0, 1e6):
+        model = OnlineInGP(3, 2, method="paper", xi=xi)
+        toy.feed(model, X, Y)
+        errors.append(toy.error(model, 0.5))
+    assert errors[0] < 0.75 * errors[1]
+
+
+@pytest.mark.parametrize("kernel", ["local_smoothness", "deep_covariance"])
+def test_a_non_stationary_kernel_learns_a_dead_band_better(kernel, random):
+    def motor(u):
+        return np.where(np.abs(u) > 0.5, u, 0.0)
+
+    commands, grid = random.uniform(-2, 2, (400, 1)), np.linspace(-2, 2, 500)[:, None]
+    readings, errors = motor(commands) + 0.02 * random.normal(size=(400, 1)), []
+    for name in (kernel, "squared_exponential"):
+        model = OnlineInGP(1, 1, kernel=name)
+        toy.feed(model, commands, readings)
+        errors.append(np.abs(model.predict(grid) - motor(grid)).mean())
+    assert errors[0] < 0.9 * errors[1]
+
+
+def test_a_weak_motor_is_found_on_the_simulated_blimp():
+    run = accuracy.run(fly("weak motor", seed=20, rows=450))
+    assert CHANGE_ROW <= run.changes[0] < CHANGE_ROW + 20
+    assert run.score(slice(380, None)) < 0.25
+
+
+def test_every_target_on_the_streams_is_met(shared):
+    streams, best = accuracy.read_streams(shared / "streams")
+    rows = accuracy.target_rows({name: accuracy.run(each) for name, each in streams.items()}, best)
+    assert [row for row in rows if not row[3]] == []

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ingp_ros.gp import simd, symmetric
+from ingp_ros.gp.jit import jit
+
+
+@jit
+def exponentials(values, out):
+    for j in range(0, len(values), simd.LANES):
+        simd.store(out, j, simd.exp_minus(simd.load(values, j)))
+
+
+def test_the_exponential_is_accurate_and_never_subnormal():
+    values = np.append(np.linspace(0, 140, 7992), np.geomspace(200, 1e300, 8))
+    out = np.empty(len(values))
+    exponentials(values, out)
+    np.testing.assert_allclose(out[:-8], np.exp(-values[:-8]), rtol=3e-14)
+    assert np.all((out[-8:] > 1e-70) & (out[-8:] < 1e-60))
+
+
+@settings(max_examples=25)
+@given(bands=st.integers(1, 6), changes=st.integers(1, 70), seed=st.integers(0, 100))
+def test_deferred_changes_equal_the_dense_matrix(bands, changes, seed):
+    size, random = 8 * bands, np.random.default_rng(seed)
+    matrix, dense, out = symmetric.zeros(size + 16), np.zeros((size, size)), np.zeros(size)
+    for scale, vector in zip(
+        random.normal(size=changes), random.normal(size=(changes, size)), strict=True
+    ):
+        symmetric.add_outer(matrix, scale, vector, size)
+        dense += scale * np.outer(vector, vector)
+        if random.random() < 0.2:
+            row = int(random.integers(size))
+            symmetric.clear(matrix, row, size)
+            dense[row] = dense[:, row] = 0
+    vectors = random.normal(size=(11, size))
+    symmetric.multiply(matrix, vectors[0], size, out)
+    np.testing.assert_allclose(out, dense @ vectors[0], atol=1e-10)
+    symmetric.get_row(matrix, size // 3, size, out)
+    np.testing.assert_allclose(out, dense[size // 3], atol=1e-10)
+    np.testing.assert_allclose(matrix.diagonal[:size], np.diag(dense), atol=1e-10)
+    form = vectors @ dense @ vectors.T
+    np.testing.assert_allclose(symmetric.quadratic_form(matrix, vectors), form, atol=1e-9)
+    np.testing.assert_allclose(
+        symmetric.quadratic_form(matrix, vectors, True), np.diag(form), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 61])
+def test_the_inverse_equals_lapacks(size, random):
+    root = random.normal(size=(size, size))
+    dense = root @ root.T + 1e-3 * np.eye(size)
+    inverse, log_determinant = symmetric.inverse_and_log_determinant(dense)
+    np.testing.assert_allclose(inverse, np.linalg.inv(dense), rtol=1e-7, atol=1e-9)
+    assert log_determinant == pytest.approx(np.linalg.slogdet(dense)[1])
+
+
+def test_an_indefinite_matrix_is_reported():
+    assert np.isnan(symmetric.inverse_and_log_determinant(np.array([[1.0, 2.0], [2.0, 1.0]]))[1])

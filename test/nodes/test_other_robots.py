@@ -1,0 +1,193 @@
+"""Robots that are not our blimp."""
+
+import json
+import sys
+import time
+
+import numpy as np
+import pytest
+from bags import write_bag
+from cart import DT, SETTINGS, Cart
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.serialization import deserialize_message, serialize_message
+from ros import stamp
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float32MultiArray, Float64
+
+from ingp_ros import DynamicsClient, OnlineInGP
+
+ARM_YAML = """
+dynamics_learner:
+  ros__parameters:
+    state_topic: joint_states
+    command_topics: ["arm/command:effort"]
+    dt: 0.05
+    angles: [shoulder.position, elbow.position]
+"""
+
+
+def test_a_two_joint_arm_learns_from_a_yaml_file_alone(graph, tmp_path, random):
+    (tmp_path / "arm.yaml").write_text(ARM_YAML)
+    graph.start("learner", "--params-file", tmp_path / "arm.yaml")
+    states, commands = (
+        graph.node.create_publisher(JointState, t, 10) for t in ("joint_states", "arm/command")
+    )
+    client, names = DynamicsClient(graph.node), np.array(["shoulder", "elbow"])
+    answers = graph.record("dynamics_prediction", JointState)
+
+    def accelerations(q, v, effort):
+        inertia = np.array([[3 + 2 * np.cos(q[1]), 1 + np.cos(q[1])], [1 + np.cos(q[1]), 1.5]])
+        return np.linalg.solve(
+            inertia, effort - 6 * v - [10 * np.sin(q[0]) + 4 * np.sin(q.sum()), 4 * np.sin(q.sum())]
+        )
+
+    def advance(q, v, effort, duration):
+        for _ in range(10):
+            v = v + duration / 10 * accelerations(q, v, effort)
+            q = q + duration / 10 * v
+        return q, v
+
+    q, v, effort, last = np.zeros(2), np.zeros(2), np.zeros(2), time.monotonic()
+    for step in range(4000):
+        moment, order = time.monotonic(), random.permutation(2)
+        (q, v), last = advance(q, v, effort, moment - last), moment
+        state = JointState(
+            name=names[order].tolist(), position=q[order].tolist(), velocity=v[order].tolist()
+        )
+        state.header.stamp = graph.node.get_clock().now().to_msg()
+        states.publish(state)
+        if step % 12 == 0:
+            effort = random.uniform(-8, 8, 2)
+            commands.publish(JointState(name=names[order].tolist(), effort=effort[order].tolist()))
+        graph.spin(0.01)
+        if graph.health()["samples_held"] > 120 and step % 12 == 5:
+            break
+    answer = graph.until(lambda: answers[-1].header.stamp == state.header.stamp and answers[-1])
+    expected = advance(q, v, effort, 0.05)
+    assert answer.name == state.name
+    np.testing.assert_allclose(answer.position, (expected[0] - q)[order], atol=0.01)
+    np.testing.assert_allclose(answer.velocity, (expected[1] - v)[order], atol=0.05)
+    assert (
+        client.model.channels.outputs == client.prediction.names
+        and client.prediction.std.max() < 0.1
+    )
+
+
+def test_an_array_state_with_joined_commands(graph, random):
+    graph.start(
+        "learner", dt=0.02, state_topic="levels", command_topics="[left/valve, right/valve]"
+    )
+    states = graph.node.create_publisher(Float32MultiArray, "levels", 10)
+    valves = [
+        graph.node.create_publisher(Float64, f"{side}/valve", 10) for side in ("left", "right")
+    ]
+    changes, stds = (
+        graph.record(t, Float32MultiArray)
+        for t in ("dynamics_prediction", "dynamics_prediction/stddev")
+    )
+
+    def step():
+        states.publish(Float32MultiArray(data=[3.0, random.normal()]))
+        for valve in valves:
+            valve.publish(Float64(data=random.random()))
+        return graph.health()["samples_held"] > 40
+
+    graph.until(step)
+    assert changes[-1].data[0] == 0 and stds[-1].data[0] < 1e-6 < 0.5 < stds[-1].data[1] < 3
+
+
+def test_a_turtlebots_bag_on_live_topics(graph, shared):
+    """With its recorded timing; its stamps run 0.77 s ahead, and years behind this clock."""
+    from rosbags.highlevel import AnyReader
+
+    kinds = {"/odom": Odometry, "/cmd_vel": TwistStamped}
+    with AnyReader([shared / "logs" / "turtlebot3_mcap"]) as reader:
+        wanted = [c for c in reader.connections if c.topic in kinds]
+        messages = [
+            (t * 1e-9, c.topic, deserialize_message(bytes(raw), kinds[c.topic]))
+            for c, t, raw in reader.messages(wanted)
+        ]
+    graph.start("learner", state_topic="/odom", command_topics="[/cmd_vel]")
+    publishers = {
+        topic: graph.node.create_publisher(kind, topic, 10) for topic, kind in kinds.items()
+    }
+    verdicts = graph.record("dynamics_outliers", DiagnosticArray)
+    graph.until(
+        lambda: (
+            all(p.get_subscription_count() for p in publishers.values())
+            and graph.health()["message"]
+        )
+    )
+    origin = time.monotonic() - messages[0][0] - 12
+    for arrival, topic, message in (m for m in messages if 12 < m[0] - messages[0][0] < 34):
+        graph.spin(origin + arrival - time.monotonic())
+        publishers[topic].publish(message)
+    (glitch,) = [
+        stamp(m) for _, topic, m in messages if topic == "/odom" and m.twist.twist.angular.z < -100
+    ]
+    flagged = [stamp(v) for v in verdicts if v.status[5].level == DiagnosticStatus.WARN]
+    assert [each for each in flagged if abs(each - glitch) < 1] == [glitch]
+    assert graph.health()["samples_held"] > 75 and graph.health()["recent_error_wz"] < 0.07
+
+
+def test_replay_of_a_bag_recorded_beside_a_live_run_agrees(graph, tmp_path):
+    recorded = []
+    for topic, kind, name in [
+        ("odom", Odometry, "nav_msgs/msg/Odometry"),
+        ("cmd_vel", Twist, "geometry_msgs/msg/Twist"),
+    ]:
+
+        def keep(message, info, topic=topic, name=name):
+            recorded.append(
+                (info["received_timestamp"] * 1e-9, f"/{topic}", name, serialize_message(message))
+            )
+
+        graph.node.create_subscription(
+            kind, topic, lambda message, info, keep=keep: keep(message, info), 100
+        )
+    learner = graph.start("learner", **SETTINGS, model_path=tmp_path / "live")
+    cart, verdicts = Cart(graph, 100), graph.record("dynamics_outliers", DiagnosticArray)
+    graph.until(
+        lambda: cart.states.get_subscription_count() == cart.commands.get_subscription_count() == 2
+    )
+    graph.until(
+        lambda: graph.health()["message"] and graph.node.count_publishers("dynamics_prediction")
+    )
+    cart.teach(200)
+    graph.spin(0.3)
+    assert learner.stop() == 0 and verdicts
+    write_bag(tmp_path / "bag", sorted(recorded))
+    options = [
+        "--dt",
+        str(DT),
+        "--set",
+        "command_delay=0",
+        "--json",
+        "--save",
+        tmp_path / "replayed",
+    ]
+    replay = graph.run(
+        [
+            sys.executable,
+            "-c",
+            "from ingp_ros.cli.main import main; main()",
+            "replay",
+            tmp_path / "bag",
+            *options,
+        ]
+    )
+    assert replay.handle.wait(60) == 0
+    live, replayed = (OnlineInGP.load(tmp_path / name).samples() for name in ("live", "replayed"))
+    np.testing.assert_allclose(live.Y, replayed.Y, atol=1e-6)
+    assert (
+        np.median(np.abs(live.X - replayed.X).max(axis=1)) < 0.01
+    )  # Each reader has its own times of receipt.
+    model, errors = OnlineInGP(live.X.shape[1], 6), []
+    for x, y in zip(live.X, live.Y, strict=True):
+        errors.append(model.predict(x)[0, 0] - y[0])
+        model.update(x, y)
+    assert np.sqrt(np.mean(np.square(errors[50:]))) == pytest.approx(
+        json.loads(replay.output)["rmse"]["vx"], rel=0.05
+    )
