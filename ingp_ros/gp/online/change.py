@@ -19,7 +19,6 @@ from ingp_ros.gp.simd import LANES, aligned_zeros, load, padded, store
 # How a story's variance is shared among an offset, a gain and slopes. The last story is a burst.
 STORIES = np.array([[1.0, 0.02, 0.02], [0.2, 1.0, 0.1], [0.3, 0.3, 1.0]])
 BURST = len(STORIES)
-_GATE = 11.0  # A squared score.
 _OUTLIER_RATE, _REPEAT_RATE = 0.02, 0.3
 
 
@@ -38,17 +37,19 @@ class Evidence(NamedTuple):
 
 
 @helper
-def is_suspicious(samples: Samples, surprise: Array, expected: Array, slots: Indices) -> bool:
-    """A cheap gate: do the newest surprises line up with a constant, an input or the mean?"""
+def suspicion(samples: Samples, surprise: Array, expected: Array, slots: Indices) -> float:
+    """A cheap squared score: how well the newest surprises line up with a constant, an input or
+    the mean."""
+    largest = 0.0
     for f in range(len(samples.basis) + 1):
         regressor = samples.basis[f] if f < len(samples.basis) else expected
         score = norm = 0.0
         for slot in slots[::-1]:
             score += surprise[slot] * regressor[slot]
             norm += regressor[slot] ** 2
-            if score * score > _GATE * norm:
-                return True
-    return False
+            if score * score > largest * norm and norm > 0.0:
+                largest = score * score / norm
+    return largest
 
 
 @jit

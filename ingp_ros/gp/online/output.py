@@ -45,7 +45,7 @@ class OutputGP:
         self.posterior = posterior.empty(slots)
         recent, surprise, expected, self.relevance = aligned_zeros(4, slots)
         recent[:], self.relevance[:], self.covariance.gain[:] = noise.TYPICAL_NOISE, 1.0, 1.0
-        running = np.array([noise.TYPICAL_NOISE, 1.0, 0.0])
+        running = np.array(step.AT_START)
         self.history = step.History(recent, surprise, expected, running, self.parts.noise)
         self.progress = Progress(regime_age=samples.count)
         # For a change that is likely but not certain: a factor on the mean, an offset, slopes.
@@ -86,7 +86,7 @@ class OutputGP:
         targets = self.samples.targets(self.output)[held]
         activity = sustained(np.abs(targets - np.median(targets))) ** 2
         self.history.recent[held] = noise.TYPICAL_NOISE * np.minimum(30 * activity, 1.0)
-        self.history.running[:] = noise.TYPICAL_NOISE, 1.0, 0.0
+        self.history.running[:] = step.AT_START
         self.progress.tuning_interval = 1
         self.rebuild()
 

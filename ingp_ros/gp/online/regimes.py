@@ -15,6 +15,7 @@ _CHANGE_PRIOR, _BURST_PRIOR, _BURST_DECAY = -6.0, -5.0, 0.8
 _SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
 _CONFIDENCE, _HEDGE_FROM = 0.95, 0.03
 _UNSEEN_SHARE = 0.5  # Of the size that is given to outputs that show no change yet.
+_NOTABLE = 3.0  # The log Bayes factor in one output that makes all of them worth a test.
 _LEAST_SAMPLES = 30
 
 
@@ -73,7 +74,11 @@ def respond(outputs: Sequence[OutputGP], suspects: Sequence[OutputGP]) -> tuple[
     if len(slots) < min(_LEAST_SAMPLES, outputs[0].samples.capacity) // 2:
         return [], 0
     weighed = {gp: _weigh(gp, slots) for gp in suspects}
-    if max(each.log_factors[:BURST].max() for each in weighed.values()) < 3:
+    shortfalls = {gp: _NOTABLE - each.log_factors[:BURST].max() for gp, each in weighed.items()}
+    if min(shortfalls.values()) > 0:
+        for gp, shortfall in shortfalls.items():  # Test again only once the suspicion has grown.
+            running = gp.history.running
+            running[step.CLEARED] = running[step.SUSPICION] + min(2 * shortfall, 4.0)
         return [], 0
     evidence = [weighed.get(gp) or _weigh(gp, slots) for gp in outputs]
     earliest = max(0, len(slots) - min(gp.progress.regime_age for gp in outputs) + 1)

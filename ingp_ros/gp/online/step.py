@@ -12,7 +12,9 @@ from ingp_ros.gp.online.posterior import Posterior, add, condition
 from ingp_ros.gp.online.samples import WINDOW, Samples
 from ingp_ros.gp.online.scaling import TARGET_LIMIT
 
-RECENT_NOISE, WIDENING, MISFIT = range(3)
+RECENT_NOISE, WIDENING, MISFIT, SUSPICION, CLEARED = range(5)
+AT_START = (noise.TYPICAL_NOISE, 1.0, 0.0, 0.0, 0.0)
+_GATE = 11.0  # The least suspicion that is worth a test for change.
 _RECENT_RATE, _WIDENING_RATE = 0.12, 0.15
 _MISSES = 0.045  # The share outside the 95% interval that is aimed at; gross ones come on top.
 _GROSS = 6.0**2  # A glitch says nothing about the intervals' width.
@@ -25,7 +27,7 @@ class History(NamedTuple):
     recent: Array  # The noise variance of the samples just before it.
     surprise: Array  # Its standardised residual, clipped.
     expected: Array  # Its predicted value.
-    running: Array  # RECENT_NOISE, WIDENING, MISFIT
+    running: Array  # See RECENT_NOISE and the indices after it.
     noise_coefficients: Array
 
 
@@ -89,7 +91,8 @@ def learn(
     history.surprise[slot], history.expected[slot] = max(-4.0, min(surprise, 4.0)), mean
     _track_noise(history.running, residual**2 / variance, ordinary, history.surprise[previous] ** 2)
     newest = samples.order[max(0, count - WINDOW) : count]
-    suspicious = is_robust and change.is_suspicious(
-        samples, history.surprise, history.expected, newest
-    )
+    running = history.running
+    running[SUSPICION] = change.suspicion(samples, history.surprise, history.expected, newest)
+    running[CLEARED] *= 0.98
+    suspicious = is_robust and running[SUSPICION] > max(_GATE, running[CLEARED])
     return surprise, ordinary + posterior.extra[slot], suspicious

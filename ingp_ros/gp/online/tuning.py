@@ -69,9 +69,13 @@ def tune(gp: OutputGP) -> None:
         if gained < _LARGE_GAIN:
             break
     progress = gp.progress
-    usual = max(2, min(gp.samples.count, 4 * progress.regime_age) // _TURNS)
+    count, is_full = gp.samples.count, gp.samples.count >= gp.samples.capacity
+    experience = max(count, min(progress.regime_age, 800))  # A small model has seen more than it holds.
+    usual = max(2, min(experience, 4 * progress.regime_age) // _TURNS)
+    # In a full model, replacing samples alone moves the optimum by a few nats.
+    is_settled = gained < (_LARGE_GAIN if is_full else _SMALL_GAIN)
     longer = min(2 * progress.tuning_interval, 4 * usual)
-    progress.tuning_interval = max(usual, longer) if gained < _SMALL_GAIN else usual
+    progress.tuning_interval = max(usual, longer) if is_settled else usual
     progress.tuned_age = 0
     gp.history.running[step.MISFIT] = 0.0
 
