@@ -15,9 +15,17 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from paper_tasks import ALTITUDE, FUNCTIONS, HEADINGS, UNITS, Data, benchmark_set, fly
+from paper_tasks import (
+    ALTITUDE,
+    FUNCTIONS,
+    HEADINGS,
+    UNITS,
+    Data,
+    benchmark_set,
+    fly,
+    turn_on_the_spot,
+)
 from rivals import sklearn_gp
-from scenarios import fly as fly_scenario
 from tables import print_table, spread
 
 import ingp_ros
@@ -102,13 +110,14 @@ def lengths(seed: int) -> Rows:
 
 def dead_band(seed: int) -> Rows:
     """The online learner's error from row 300 of a flight, over that with the default kernel."""
-    flight, errors = fly_scenario("dead band", seed), {}
+    (flight, truth), errors = turn_on_the_spot(seed), {}
     for kernel in NAMES:
-        model, predicted = OnlineInGP(flight.X.shape[1], flight.Y.shape[1], kernel=kernel), []
-        for x, y in zip(flight.X, flight.Y, strict=True):
+        model, predicted = OnlineInGP(2, 1, kernel=kernel), []
+        for x, y in zip(*flight, strict=True):
             predicted.append(model.predict(x)[0])
             model.update(x, y)
-        errors[kernel] = rms(np.array(predicted)[300:], flight.truth[300:])
+        misses = np.abs(predicted - truth)[300:]
+        errors[kernel] = np.array([np.sqrt((misses**2).mean()), misses.mean()])
     return {kernel: error / errors[NAMES[0]] for kernel, error in errors.items()}
 
 
@@ -147,7 +156,7 @@ PARTS: dict[str, tuple[Callable[[int], Rows], int, tuple[str, ...]]] = {
     "table2": (table2, 10, ("RMS (mm)",)),
     "table3": (table3, 20, ("A", "B", "C")),
     "lengths": (lengths, 10, tuple(FUNCTIONS)),
-    "dead_band": (dead_band, 4, ("vx", "vz", "wz")),
+    "dead_band": (dead_band, 10, ("RMS error", "Mean absolute error")),
 }
 
 

@@ -45,6 +45,20 @@ def fly(seed: int, rows: int, change_row: int, is_test: bool = False) -> Data:
     return Data(np.array(X), np.array(Y))
 
 
+def turn_on_the_spot(seed: int, rows: int = 600) -> tuple[Data, Array]:
+    """Yaw rate from a tail motor that stands still below 30%. Also gives the truth."""
+    random, blimp = np.random.default_rng(seed), Blimp(Conditions(dead_band=0.3), seed)
+    X, Y, truth = [], [], []
+    for tail in random.uniform(-1, 1, rows):
+        before, seen = blimp.measure(), blimp.state.copy()
+        seen[_UNSEEN] = 0.0
+        truth.append([blimp.foresee(seen, [0, 0, tail], DT)[11] - seen[11]])
+        blimp.step([0, 0, tail], DT)
+        X.append([before[11], tail])
+        Y.append([blimp.measure()[11] - before[11]])
+    return Data(np.array(X), np.array(Y)), np.array(truth)
+
+
 def benchmark_set(name: str, seed: int) -> Data:
     random = np.random.default_rng(seed)
     if name == "A":  # Goldberg et al.

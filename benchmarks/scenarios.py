@@ -42,7 +42,6 @@ SCHEDULES: dict[str, Schedule] = {
     "late tail motor": lambda row: {},
     "starts at rest": lambda row: {},
     "hover": lambda row: {},
-    "dead band": lambda row: {"dead_band": 0.3},
 }
 
 

@@ -15,10 +15,11 @@ from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp.jit import Array
 
 _MOST_STEPS = 48
-_MIN_SAMPLES = 80
+_MIN_SAMPLES = 100
+_RESERVE = 1.5  # Trust above one is spent before the planner's authority falls.
 _AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
 _TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
-_DITHER = 0.1  # The share of the excitation that stays, so that changes still show.
+_DITHER = 0.04  # The share of the excitation that stays, so that changes still show.
 _RELUCTANCE = 0.5  # Braking force, as a share of the lift, below which thrust is not reversed.
 MEMORY = 0.2  # Seconds of states to choose a trusted one from.
 
@@ -50,16 +51,13 @@ def confidence(model: DynamicsModel, state: Array) -> float:
     changes = model.predict(state, commands)[:, range(3), _AXES]
     doubt = model.doubt(state, commands)[:, range(3), _AXES].max(axis=0)
     clarity = ((changes[0] - changes[1]) / (doubt + 1e-12)).min()
-    return float(
-        np.clip(clarity / 1.5 - 0.5, 0.0, 1.0)
-        * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1)
-    )
+    return float(np.clip(clarity / 1.5 - 0.5, 0.0, 1.0))
 
 
 class Pilot:
     def __init__(self, settings: ControlSettings, seed: int = 0) -> None:
         self.settings = settings
-        self.authority = 0.0  # The planner's share of the command.
+        self._trust = 0.0
         self.plan: planner.Plan | None = None
         self._goal: Array | None = None
         self._reference: reference.Reference | None = None
@@ -68,13 +66,18 @@ class Pilot:
         self._direction = 1.0  # Of the main thrust.
         self._random = np.random.default_rng(seed)
 
+    @property
+    def authority(self) -> float:
+        """The planner's share of the command."""
+        return float(min(self._trust, 1.0))
+
     def fly_to(self, goal: Array | None) -> None:
         """Head for this point from wherever the blimp is; None means the waypoints."""
         self._goal, self._reference = goal, None
 
     def start_again(self) -> None:
         """After a pause in which the blimp drifted, or a change of route."""
-        self._reference, self.plan, self.authority = None, None, 0.0
+        self._reference, self.plan, self._trust = None, None, 0.0
 
     def command(
         self,
@@ -101,10 +104,9 @@ class Pilot:
         )
 
         if model is None or not can_plan_on(model):
-            self.authority, self.plan = 0.0, None
+            self._trust, self.plan = 0.0, None
         else:
-            rise = confidence(model, state) - self.authority
-            self.authority += np.clip(rise, -settings.period, settings.period / 4)
+            self._weigh(model, state)
             is_planning = self.authority > 0 and settings.planning
             self.plan = self.replan(time, seen, model) if is_planning else None
         if self.plan is not None:
@@ -117,6 +119,15 @@ class Pilot:
             self._direction = -self._direction
         forces = np.array([self._direction * max(self._direction * forces[0], 1e-9), *forces[1:]])
         return to_commands(forces[None])[0]
+
+    def _weigh(self, model: DynamicsModel, state: Array) -> None:
+        """Trust outlasts a change by some seconds: the planner recovers better than the PID would."""
+        period, most = (
+            self.settings.period,
+            _RESERVE * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1),
+        )
+        rise = np.clip(_RESERVE * confidence(model, state) - self._trust, -period / 20, period / 4)
+        self._trust = min(self._trust + rise, most)
 
     def _exploration(self, state: Array) -> Array:
         kept = math.exp(-self.settings.period / 0.5)
@@ -148,5 +159,5 @@ class Pilot:
         try:
             return planner.improve(model, start, forces, task)
         except (ValueError, np.linalg.LinAlgError):
-            self.authority = 0.0  # The rollout diverged: the simple law flies on.
+            self._trust = 0.0  # The rollout diverged: the simple law flies on.
             return None

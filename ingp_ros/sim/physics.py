@@ -95,8 +95,8 @@ def _drag(first: int, speed: Vector3) -> Vector3:
 
 @helper
 def _thrust(frame: Airframe, output: float) -> float:
-    beyond = max(0.0, abs(output) - frame.dead_band) / (1.0 - frame.dead_band)
-    return frame.thrust_scale * math.copysign(beyond, output)
+    """A motor does not turn at all until its command overcomes the dead band."""
+    return frame.thrust_scale * output if abs(output) >= frame.dead_band else 0.0
 
 
 @helper
