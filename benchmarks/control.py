@@ -21,50 +21,18 @@ from ingp_ros.control.simple import Gains
 from ingp_ros.sim.blimp import Conditions
 
 # From pid_tuning.py, for the planner's own period and for a command at every state.
+# fmt: off
 PIDS = {
-    "PID": (
-        0.25,
-        Gains(
-            0.666,
-            0.442,
-            0.00755,
-            3.97,
-            0.0548,
-            5.26,
-            8.35,
-            3.19,
-            0.714,
-            0.319,
-            2.03,
-            42.1,
-            19,
-            1.19,
-            2.56,
-            0.0405,
-        ),
-    ),
-    "PID at 40 Hz": (
-        STEP,
-        Gains(
-            0.985,
-            0.944,
-            0.0128,
-            2.32,
-            0.0628,
-            4.82,
-            14.4,
-            9.2,
-            10.6,
-            0.289,
-            1.72,
-            95.9,
-            84.3,
-            1.89,
-            2.61,
-            0.139,
-        ),
-    ),
+    "PID": (0.25, Gains(
+        0.666, 0.442, 0.00755, 3.97, 0.0548, 5.26, 8.35, 3.19, 0.714, 0.319, 2.03, 42.1,
+        19, 1.19, 2.56, 0.0405,
+    )),
+    "PID at 40 Hz": (STEP, Gains(
+        0.985, 0.944, 0.0128, 2.32, 0.0628, 4.82, 14.4, 9.2, 10.6, 0.289, 1.72, 95.9,
+        84.3, 1.89, 2.61, 0.139,
+    )),
 }
+# fmt: on
 TARGETS = {"ballast": (0.4, 0.5), "thrust": (0.7, 0.5), "wind": (0.5, 0.7)}  # Frozen, PID.
 VARIANTS = ("Learning", "Frozen", "True dynamics", *PIDS)
 
@@ -165,9 +133,8 @@ def main() -> None:
         ]
         rows.append([event, *(f"{1e3 * mean[event, variant]:.1f}" for variant in VARIANTS), *cells])
     print_table(["RMS error, mm", *VARIANTS, "Against frozen", "Against PID"], rows)
-    print(
-        f"With glitches: {mean['glitches', 'Learning'] / mean['clean', 'Learning']:.2f} times the clean runs."
-    )
+    ratio = mean["glitches", "Learning"] / mean["clean", "Learning"]
+    print(f"With glitches: {ratio:.2f} times the clean runs.")
     left = [key for run in runs for key, (_, has_left) in run.items() if has_left]
     print("Flights that left the volume:", ", ".join(" ".join(key) for key in left) or "none")
 

@@ -166,9 +166,7 @@ def cycle(graph: Graph, seconds: float) -> None:
     graph.spin(seconds)
     times = [float(line[6:]) for line in controller.output.splitlines() if line.startswith("cycle")]
     median, p99 = 1e3 * np.quantile(times, [0.5, 0.99])
-    print(
-        f"{len(times)} planning cycles: median {median:.1f} ms, p99 {p99:.1f} ms, of a period of 250 ms"
-    )
+    print(f"{len(times)} planning cycles: median {median:.1f} ms, p99 {p99:.1f} ms, of 250 ms")
 
 
 if __name__ == "__main__":

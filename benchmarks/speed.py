@@ -99,9 +99,8 @@ def headline() -> None:
     print_table(["", "Ours, µs", "Rival", "µs", "Speed-up", "Target", ""], rows)
     # What one core can do at best: read every A once.
     block = np.ones(6 * 808 * 816 // 2)
-    print(
-        f"Reading the model's {block.nbytes / 1e6:.1f} MB once: {median(lambda _: block @ block, 200):.0f} µs\n"
-    )
+    reading = median(lambda _: block @ block, 200)
+    print(f"Reading the model's {block.nbytes / 1e6:.1f} MB once: {reading:.0f} µs\n")
 
 
 def shapes() -> None:

@@ -54,7 +54,8 @@ def _compile() -> None:
 
 def _line(period: Period) -> str:
     bar = "#" * min(_BAR, round(1e3 * period.error))
-    return f"{period.time:5.0f} s {1e3 * period.error:9.1f} {1e3 * period.no_change:10.1f} {period.n_outliers:9}  {bar}"
+    errors = f"{1e3 * period.error:9.1f} {1e3 * period.no_change:10.1f}"
+    return f"{period.time:5.0f} s {errors} {period.n_outliers:9}  {bar}"
 
 
 def run(arguments: Namespace) -> None:

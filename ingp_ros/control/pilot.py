@@ -121,7 +121,7 @@ class Pilot:
         return to_commands(forces[None])[0]
 
     def _weigh(self, model: DynamicsModel, state: Array) -> None:
-        """Trust outlasts a change by some seconds: the planner recovers better than the PID would."""
+        """Trust outlasts a change by some seconds: the planner recovers better than the PID."""
         period, most = (
             self.settings.period,
             _RESERVE * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1),

@@ -133,5 +133,5 @@ def improve(dynamics: Dynamics, state: Array, forces: Array, task: Task) -> Plan
         _force_residuals(task, trials),
         _doubt_residuals(dynamics, states[:, :-1], trials),
     )
-    best = int(sum((part**2).sum(axis=1) for part in parts).argmin())
+    best = int((np.hstack(parts) ** 2).sum(axis=1).argmin())
     return Plan(trials[best], states[best])

@@ -59,7 +59,7 @@ class BackgroundLearner:
         def job() -> None:
             self._keeps_contents = bool(settings.model_path)
             self._learner = None  # First, in case the next line fails.
-            self._learner = channels and Learner(settings, channels, gp)
+            self._learner = Learner(settings, channels, gp) if channels else None
 
         with self._wake:
             self._generation += 1

@@ -48,7 +48,8 @@ class PoseForecaster:
         after = [value + change for value, change in zip(state[6:], twist.change[6:], strict=True)]
         pairs = zip(twist.std[6:], self._stray, strict=True)
         variances = [(std * self._dt / 2) ** 2 + stray for std, stray in pairs]
-        return *displacement(state[6:], after, self._dt), variances
+        shift, turn = displacement(state[6:], after, self._dt)
+        return shift, turn, variances
 
     def observe(self, sample: Sample) -> None:
         if sample.start.flagged or sample.end.flagged:

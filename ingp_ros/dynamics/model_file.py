@@ -19,15 +19,18 @@ class ModelFile:
         self.problem = ""  # Why the file is not in use.
         self.save_error = ""  # Of the last attempt.
         self._saved: storage.Contents | None = None
+        self._loaded_updates: int | None = None
 
     def load(self, dt: float) -> tuple[OnlineInGP, Channels] | None:
         try:
-            return learner.load(str(self.path), dt) if self.path else None
+            loaded = learner.load(str(self.path), dt) if self.path else None
         except FileNotFoundError:
             return None
         except (OSError, ValueError) as error:
             self.protect(str(error))
             return None
+        self._loaded_updates = loaded[0].n_updates if loaded else None
+        return loaded
 
     def protect(self, reason: str) -> None:
         self.problem = (
@@ -35,7 +38,10 @@ class ModelFile:
         )
 
     def is_behind(self, contents: storage.Contents | None) -> bool:
-        return bool(self.path and not self.problem and contents and contents is not self._saved)
+        """A loaded model is not written back until it has learned something."""
+        if not self.path or self.problem or contents is None or contents is self._saved:
+            return False
+        return self._saved is not None or contents.header["n_updates"] != self._loaded_updates
 
     def save(self, contents: storage.Contents | None) -> "Future[tuple[bool, str]]":
         """The future gives success and a message."""

@@ -53,7 +53,7 @@ def _apply(layout: Layout, state: Array, change: Array, out: Array) -> None:
     for o in range(len(change)):
         out[layout.targets[o]] += change[o]
     if layout.is_body:
-        shift, turn = displacement(state[6:], out[6:], layout.dt)  # type: ignore[arg-type]
+        shift, turn = displacement(state[6:], out[6:], layout.dt)
         attitude = geometry.from_euler(state[3], state[4], state[5])
         out[0], out[1], out[2] = plus((state[0], state[1], state[2]), 1.0, rotate(attitude, shift))
         out[3], out[4], out[5] = geometry.to_euler(geometry.compose(attitude, turn))

@@ -1,4 +1,4 @@
-"""States and commands, at any rates, to samples over dt. The same messages give the same samples."""
+"""States and commands, at any rates, to samples over dt. The model has no say in them."""
 
 import math
 from bisect import bisect_left

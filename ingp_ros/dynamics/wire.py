@@ -72,7 +72,7 @@ def from_bytes(data: bytes) -> DynamicsModel:
         raise ValueError(
             f"the model message has version {version}, and this release reads {VERSION}"
         )
-    kind, d, p, n, units, anchors = sizes
+    kind, d, p, n, _, anchors = sizes
     check_shape(d, p, 0)
     too_large = n > MAX_CAPACITY + LANES or anchors > MAX_ANCHORS or kind > kernels.DEEP_COVARIANCE
     shapes = _shapes(*sizes)

@@ -80,8 +80,8 @@ class Bag:
             for count, (connection, time, raw) in enumerate(reader.messages(wanted), 1):
                 self.progress = count / total
                 message = reader.deserialize(raw, connection.msgtype)
-                for source, decode in decoders[connection.topic]:
+                for index, decode in decoders[connection.topic]:
                     try:
-                        yield time * 1e-9, source, decode(message)
+                        yield time * 1e-9, index, decode(message)
                     except BadMessage as error:
-                        yield time * 1e-9, source, error
+                        yield time * 1e-9, index, error

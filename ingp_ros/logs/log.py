@@ -13,7 +13,10 @@ Event = tuple[float, int, Reading | BadMessage]
 
 class Log(Protocol):
     name: str
-    progress: float  # The share that `events` has read.
+
+    @property
+    def progress(self) -> float:
+        """The share that `events` has read."""
 
     def select(
         self, settings: LearnerSettings, state: list[str], commands: list[str]

@@ -75,7 +75,7 @@ class SettingsNode(Node, Generic[S]):
         self.add_on_set_parameters_callback(self._on_set)
 
     def adopt(self, settings: S) -> None:
-        """Act on new settings, while `self.settings` are still the old. Raise ValueError to refuse."""
+        """Act on new settings, or raise ValueError. `self.settings` are still the old."""
 
     def close(self) -> int:
         """Called once before the node is destroyed. Returns the exit status."""

@@ -88,7 +88,7 @@ class DynamicsClient:
 
     @property
     def age(self) -> float:
-        """Seconds on the node's clock since the latest prediction came; infinite before the first."""
+        """Seconds since the latest prediction came, on the node's clock; at first infinite."""
         return abs(now(self._node) - self._heard)
 
     @property

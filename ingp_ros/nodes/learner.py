@@ -100,6 +100,8 @@ class LearnerNode(SettingsNode[LearnerSettings]):
             gp, channels = self._loaded
             check_shape(gp.n_inputs, gp.n_outputs, settings.capacity)
             self.get_logger().info(f"loaded {gp.n_samples} samples from {self._file.path}")
+            if gp.n_samples > settings.capacity:
+                self.get_logger().warning(f"capacity keeps only {settings.capacity} of them")
             self._channels, self._has_learned = None, True
             self.background.start(settings, channels, gp)
         elif self._file.problem:
@@ -143,9 +145,8 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         model = self.background.model if channels else None
         signals = state and model and pairing.signals_ahead(state)
         ahead = forecast(model, state.values, signals) if state and model and signals else None
-        predictions.publish(
-            message, channels.state if channels else (), state and state.values, ahead
-        )
+        names, values = channels.state if channels else (), state.values if state else None
+        predictions.publish(message, names, values, ahead)
         latency = time.perf_counter() - began
 
         check, sample = review(pairing, model, state) if state else (None, None)

@@ -69,7 +69,7 @@ def airframe(ballast: float = 0.0, thrust_scale: float = 1.0, dead_band: float =
     own = np.diag([0, 0, 0, 0.035, 0.1, 0.08])  # About the centre of mass.
     inertia = _added_inertia() + own + _point_inertia(AIR_MASS, CENTRE_OF_MASS_Z)
     inertia += _point_inertia(ballast, GONDOLA_Z)
-    inverse_inertia = np.linalg.inv(inertia)
+    inverse_inertia = np.asarray(np.linalg.inv(inertia), float)
     return Airframe(inertia, inverse_inertia, float(ballast), float(thrust_scale), float(dead_band))
 
 

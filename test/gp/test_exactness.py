@@ -18,7 +18,7 @@ from ingp_ros.gp.online import snapshot, tuning
 
 
 def eventful(kernel):
-    """A model with evictions, an outlier, a change and, where the kernel has them, local lengths."""
+    """A model with evictions, an outlier, a change and any local lengths."""
     X, Y = toy.data(170)
     Y[60] += 3
     Y[110:, 0] += 0.6

@@ -4,12 +4,13 @@ import json
 import sys
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.markup import escape
-from rich.progress import Progress
+from rich.progress import Progress, TaskID
 
 from ingp_ros.cli.replay import delay, parameters, summary
 from ingp_ros.cli.replay.pipeline import Replay
@@ -59,11 +60,13 @@ def _replay(logs: list[Log], selections: list[LearnerSettings], start: Path | No
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
+
+        def advance(task: TaskID, share: float) -> None:
+            bar.update(task, completed=share)
+
         for log, settings in zip(logs, selections, strict=True):
             task = bar.add_task(escape(Path(log.name).name), total=1.0)
-            replay.run(
-                log, settings, lambda task=task, log=log: bar.update(task, completed=log.progress)
-            )  # type: ignore[misc]
+            replay.run(log, settings, partial(advance, task))
     assert replay.scores is not None
     replay.scores.finish()
     return replay

@@ -1,6 +1,7 @@
 """The yardstick: a linear model with forgetting, each sample predicted before it is learned."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ingp_ros.gp.jit import Array, jit
 
@@ -47,7 +48,7 @@ class LinearModels:
         self._inverses = np.tile(_PRIOR_VARIANCE * np.eye(n + 1, n), (len(FORGETTING), 1, 1))
         self._weights = np.zeros((len(FORGETTING), n_outputs, n))
 
-    def predict_and_learn(self, x: Array, y: Array, usable: Array) -> Array:
+    def predict_and_learn(self, x: Array, y: Array, usable: NDArray[np.bool_]) -> Array:
         """(forgetting factors, samples, outputs)"""
         features = np.column_stack([np.ones(len(x)), (x - self._centre) / self._scale])
         out = np.empty((len(FORGETTING), *y.shape))

@@ -33,7 +33,8 @@ def read(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} has parameters for several learners: {', '.join(own)}")
     if not own + shared:
         raise ValueError(f"{path} has no ros__parameters for {_NODE}")
-    values, known = {}, LearnerSettings.rules()
+    values: dict[str, Any] = {}
+    known = LearnerSettings.rules()
     for name in sections:
         if name in own + shared:  # Other nodes' parameters may stand under a wildcard.
             values |= {k: v for k, v in sections[name].items() if k in known or name in own}

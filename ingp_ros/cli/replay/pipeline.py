@@ -51,7 +51,9 @@ class Replay:
     _model: DynamicsModel | None = None
     _origin: float = 0.0  # What to take from a state's time to put it on the marks' axis.
 
-    def run(self, log: Log, settings: LearnerSettings, on_sample: Callable[[], None]) -> None:
+    def run(
+        self, log: Log, settings: LearnerSettings, on_progress: Callable[[float], None]
+    ) -> None:
         """Each log has a pairing of its own, so no sample spans two."""
         pairing, last, n_states, n_samples = Pairing(settings), None, 0, 0
         for state in states(pairing, log.events(settings), self.skipped):
@@ -72,7 +74,7 @@ class Replay:
                 self.scores.add(self.duration, result)
                 self._learn(sample, settings)
                 n_samples += 1
-                on_sample()
+                on_progress(log.progress)
         if not n_samples:
             raise ValueError(f"{log.name} gives no sample: {self._why_none(pairing, n_states)}")
 

@@ -69,9 +69,10 @@ def notes(summary: dict[str, Any]) -> list[str]:
     lines = [
         f"Overall, the error is {summary['ratio_to_no_change']:.2f} times that of no change, "
         f"and {summary['ratio_to_linear']:.2f} times the linear model's.",
-        f"{summary['samples']} samples of {summary['dt']:g} s, of which {summary['samples_scored']} "
-        f"are scored; the others are warm-up, or among {summary['glitches']} gross glitches.",
-        f"Command delay: {summary['command_delay']:g} s used, {summary['estimated_delay']:g} s estimated.",
+        f"Of {summary['samples']} samples of {summary['dt']:g} s, {summary['samples_scored']} "
+        f"are scored; the rest are warm-up, or among {summary['glitches']} gross glitches.",
+        f"Command delay: {summary['command_delay']:g} s used, "
+        f"{summary['estimated_delay']:g} s estimated.",
     ]
     if summary["skipped"]:
         lines.append(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from html import escape
+from typing import Any
 
 import numpy as np
 
@@ -48,10 +49,10 @@ class Chart:
                 f'<text x="{_LEFT - 6}" y="{level + 4:.1f}" text-anchor="end">{value:.3g}</text>'
             )
 
-    def _across(self, x: Array | float) -> Array:
+    def _across(self, x: Array | float) -> Any:
         return np.interp(x, self._x, (_LEFT, self._size[0] - _RIGHT))
 
-    def _up(self, y: Array | float) -> Array:
+    def _up(self, y: Array | float) -> Any:
         return np.interp(y, self._y, (self._size[1] - _BOTTOM, _TOP))
 
     def _points(self, x: Array, y: Array) -> list[str]:

@@ -88,6 +88,7 @@ def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) ->
         [n, *(f"{s:.0%}" for s in row)]
         for n, row in zip(learner.channels.inputs, shares, strict=True)
     ]
+    calibrations = "".join(_calibration(scores, int(o)) for o in np.flatnonzero(scores.is_moving))
     thinned = (
         f" One sample in {scores.stride} is drawn; all flags are." if scores.stride > 1 else ""
     )
@@ -101,15 +102,16 @@ def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) ->
 {_table(summary.HEADINGS, summary.rows(outcome))}
 {"".join(f"<p>{escape(line)}</p>" for line in summary.notes(outcome))}
 <h2>Prediction against what happened</h2>
-<p>Dots are the measured changes over {outcome["dt"]:g} s. The <b class="mean">prediction and its 95%
-band</b> were made before each was learned. The time axis carries <b class="outlier">outliers</b> and
-<b class="change">changes of the dynamics</b>. Below each channel is every sample's
-<b class="noise">own noise level</b>, on a log scale.{thinned}</p>
+<p>Dots are the measured changes over {outcome["dt"]:g} s.
+The <b class="mean">prediction and its 95% band</b> were made before each was learned.
+The time axis carries <b class="outlier">outliers</b> and <b class="change">changes</b>.
+Below each channel is each sample's <b class="noise">own noise level</b>, on a log scale.
+{thinned}</p>
 {"".join(_channel(replay, scores, output) for output in range(len(scores.outputs)))}
 <h2>Calibration</h2>
 <p>The share of samples inside an interval (up) against the share promised (across).
 Above the dashed line the model is too modest, and below it too sure.</p>
-<div class="small">{"".join(_calibration(scores, int(o)) for o in np.flatnonzero(scores.is_moving))}</div>
+<div class="small">{calibrations}</div>
 <h2>Which inputs matter</h2>
 <p>Each input's share of the variation in the final model's prediction, found by shuffling it.</p>
 {_table(["Input", *scores.outputs], share_rows, shares)}

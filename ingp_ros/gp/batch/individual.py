@@ -46,7 +46,7 @@ class IndividualNoise(Family):
 
     def offsets_backward(self, own: Array, by_offsets: Array) -> tuple[float, Array]:
         by_slope = -by_offsets @ np.log(self.profile)
-        return 0.5 * own @ own, own + np.append(by_slope, self._spreads * by_offsets)
+        return float(own @ own) / 2, own + np.append(by_slope, self._spreads * by_offsets)
 
     @property
     def _spreads(self) -> Array:

@@ -10,7 +10,7 @@ from ingp_ros.gp.batch.criteria import Criterion
 from ingp_ros.gp.batch.fitting import Family, fit_stationary, noisy_covariance
 from ingp_ros.gp.batch.gram import Kernel, KernelGradient
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise
-from ingp_ros.gp.jit import Array
+from ingp_ros.gp.jit import Array, Indices
 from ingp_ros.gp.symmetric import dense_inverse
 
 _EVIDENCE = 2.0  # Nats by which a fit must beat the stationary one.
@@ -18,7 +18,7 @@ _CANDIDATES = ((1.5, 1.0), (4.0, 0.4), (12.0, 1.0))  # The units' reach, and the
 _ITERATIONS = 150
 
 
-def _spread_out(points: Array, count: int) -> tuple[Array, float]:
+def _spread_out(points: Array, count: int) -> tuple[Indices, float]:
     """Indices of points that are far apart, and the squared distance that they leave at most."""
     chosen = [int((points**2).sum(axis=1).argmin())]
     distances = ((points - points[chosen[0]]) ** 2).sum(axis=1)
@@ -58,7 +58,7 @@ class LatentLengths(Family):
         self, parameters: Array, by_kernel: KernelGradient, by_log_noise: Array
     ) -> tuple[float, Array]:
         own = parameters[self.n_shared :]
-        return 0.5 * own @ own, own + (self._features.T @ by_kernel.lengths).ravel()
+        return float(own @ own) / 2, own + (self._features.T @ by_kernel.lengths).ravel()
 
     def noise_profile(self, parameters: Array) -> None:
         """The noise does not depend on the input."""
@@ -125,7 +125,7 @@ class NetworkLengths(Family):
         rows = np.hstack(
             [np.hstack([by_bias, by_weights]) * self._mobility, by_outputs * self.freedom / 2]
         )
-        return 0.5 * own @ own, own + rows.ravel()
+        return float(own @ own) / 2, own + rows.ravel()
 
 
 def _candidates(
@@ -179,7 +179,7 @@ def fit_lengths(
     learns_noise: bool = True,
     iterations: int = _ITERATIONS,
 ) -> tuple[LatentLengths | NetworkLengths, Array]:
-    """The best fit on the posterior, from a stationary one, which it keeps unless clearly beaten."""
+    """The fit with the best evidence: the stationary one, unless it is clearly beaten."""
     criterion, fits = Criterion(), []
     for family, count in _candidates(kind, plain, np.exp(stationary[2:]), n_units, learns_noise):
         start = np.append(stationary, np.zeros(count))

@@ -53,7 +53,7 @@ class Regressor:
             )
         if targets.ndim not in (1, 2) or len(targets) != len(points) or not targets.size:
             raise ValueError(
-                f"y must have shape ({len(points)},) or ({len(points)}, outputs), not {targets.shape}"
+                f"y must have {len(points)} rows and one or two axes, not shape {targets.shape}"
             )
         if len(points) > MAX_SAMPLES:
             raise ValueError(f"an exact fit takes at most {MAX_SAMPLES} samples, not {len(points)}")
@@ -141,7 +141,8 @@ class Regressor:
         return columns[:, 0] if self._is_flat else columns
 
 
-class WithNoise(NamedTuple):
+@dataclass(frozen=True)
+class WithNoise:
     """A predictive variance: the posterior's, plus noise that may depend on the point."""
 
     posterior: Posterior

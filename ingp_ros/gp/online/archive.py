@@ -49,7 +49,8 @@ def _whole(state: Learning) -> dict[str, Any]:
 
 def _solution(state: Learning) -> dict[str, Any]:
     """The live arrays that a fresh solve gives again, to rounding."""
-    arrays, size = {}, state.samples.size
+    arrays: dict[str, Any] = {}
+    size = state.samples.size
     for gp in state.outputs:
         exact, inverse, bands = gp.posterior, gp.posterior.inverse, size // LANES
         arrays |= _named(gp, tiles=inverse.tiles[: bands * (bands + 1) // 2], scales=inverse.scales)

@@ -44,7 +44,7 @@ class Mean(NamedTuple):
 class Spread(NamedTuple):
     anchors: Array  # (outputs, 1 or 2, inputs, anchors): their coordinates, and any lengths
     whitening: Array  # (outputs, anchors, anchors)
-    explained: Array  # (outputs, features, features), lower triangular; features are anchors, a one and the inputs
+    explained: Array  # (outputs, f, f), lower triangular, over the anchors, a one and the inputs
     prior: Array  # (outputs, 2 + inputs): today's variance of the constant, slopes and shape
     noise: Array  # (outputs, 2 + 2 inputs)
     recent: Array  # (outputs,)

@@ -101,4 +101,4 @@ def respond(outputs: Sequence[OutputGP], suspects: Sequence[OutputGP]) -> tuple[
         rest, n_inputs = min(0.5, max(gain, slopes)), gp.samples.n_inputs
         gp.start_regime(slots[start:], np.array([0.5, *[rest / n_inputs] * n_inputs, rest]), size)
         tuning.tune(gp)
-    return [outputs[index].output for index in np.flatnonzero(changed)], len(slots) - start
+    return [outputs[index].output for index in np.flatnonzero(changed).tolist()], len(slots) - start
