@@ -126,7 +126,8 @@ class Table:
         if pd.api.types.is_numeric_dtype(chunk[0]):
             return chunk
         first = chunk[0].fillna("").astype(str).str.strip()
-        return chunk[~(first.str.startswith("#") | ((first == self.columns[0]) & (first != "")))]
+        is_comment = first.str.startswith("#") & ~first.str.lower().str.fullmatch(_MISSING)
+        return chunk[~(is_comment | ((first == self.columns[0]) & (first != "")))]
 
     def numbers(self, cells: pd.Series) -> Array:
         """NaN where a cell is empty. Text that is no number is an error."""

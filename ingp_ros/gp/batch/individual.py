@@ -13,7 +13,7 @@ from ingp_ros.gp.batch.heteroscedastic import fit_heteroscedastic
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise, stationary_kind
 from ingp_ros.gp.jit import Array
 
-SPREAD = 0.5  # The prior's standard deviation of log σᵢ², at full weight.
+SPREAD = 0.5  # The prior's standard deviation of log σᵢ².
 _UNBOUND = 20.0  # A spread that leaves them as free as the paper does.
 _GROSS = 3.5  # Standard deviations.
 _ITERATIONS = 40
@@ -32,25 +32,21 @@ def is_outlier(noise_levels: Array, xi: float) -> NDArray[np.bool_]:
 
 @dataclass
 class IndividualNoise(Family):
-    """log σᵢ² = level + slope · (-log wᵢ) + spreadᵢ uᵢ, with standard normal priors on slope and u.
+    """log σᵢ² = level + slope · (-log wᵢ) + spread · uᵢ, with standard normal priors on slope and u.
 
     Free noise levels overfit. Here `profile` holds the weights w: samples of little weight may
-    rise together through the slope, and each may stray further, by spread / w.
+    rise together through the slope, while each alone stays near its fellows.
     """
 
     spread: float = SPREAD
     usual: Array | float = 0.0  # Added to each log σᵢ²; see InGP._starting_point.
 
     def offsets(self, own: Array) -> Array:
-        return self.usual - own[0] * np.log(self.profile) + self._spreads * own[1:]
+        return self.usual - own[0] * np.log(self.profile) + self.spread * own[1:]
 
     def offsets_backward(self, own: Array, by_offsets: Array) -> tuple[float, Array]:
         by_slope = -by_offsets @ np.log(self.profile)
-        return float(own @ own) / 2, own + np.append(by_slope, self._spreads * by_offsets)
-
-    @property
-    def _spreads(self) -> Array:
-        return np.minimum(self.spread / np.maximum(self.profile, 0.1), _UNBOUND)
+        return float(own @ own) / 2, own + np.append(by_slope, self.spread * by_offsets)
 
     def noise(self, parameters: Array) -> Array:
         return np.exp(np.minimum(parameters[1] + self.offsets(parameters[self.n_shared :]), 30.0))
