@@ -21,6 +21,7 @@ _AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
 _TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
 _DITHER = 0.04  # The share of the excitation that stays, so that changes still show.
 _RELUCTANCE = 0.5  # Braking force, as a share of the lift, below which thrust is not reversed.
+_LARGEST_MISS = 0.5  # m
 MEMORY = 0.2  # Seconds of states to choose a trusted one from.
 
 
@@ -103,7 +104,8 @@ class Pilot:
             simple.steer(simple.Gains(), ahead, target, self._integrals, settings.period)
         )
 
-        if model is None or not can_plan_on(model):
+        model = model if model and can_plan_on(model) else None
+        if model is None:
             self._trust, self.plan = 0.0, None
         else:
             self._weigh(model, state)
@@ -112,7 +114,7 @@ class Pilot:
         if self.plan is not None:
             forces += self.authority * (self.plan.forces[0] - forces)
         self._forces = forces
-        if model is not None:  # Without a learner, exploring has no use.
+        if model is not None:  # Without a learner to plan on, exploring has no use.
             forces = forces + self._exploration(state)
         # Reversing the thrust swings the shaft by half a turn, which no small force is worth.
         if self._direction * forces[0] < -_RELUCTANCE * abs(forces[1]):
@@ -122,10 +124,8 @@ class Pilot:
 
     def _weigh(self, model: DynamicsModel, state: Array) -> None:
         """Trust outlasts a change by some seconds: the planner recovers better than the PID."""
-        period, most = (
-            self.settings.period,
-            _RESERVE * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1),
-        )
+        period = self.settings.period
+        most = _RESERVE * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1)
         rise = np.clip(_RESERVE * confidence(model, state) - self._trust, -period / 20, period / 4)
         self._trust = min(self._trust + rise, most)
 
@@ -134,12 +134,8 @@ class Pilot:
         self._noise = kept * self._noise + math.sqrt(1 - kept**2) * self._random.normal(size=3)
         volume = np.reshape(self.settings.volume, (2, 3))
         room = min((state[:3] - volume[0]).min(), (volume[1] - state[:3]).min())
-        size = (
-            self.settings.excitation
-            * max(1 - self.authority, _DITHER)
-            * np.clip(2 * room - 0.5, 0, 1)
-        )
-        return size * np.array([0.6, 0.6, 1.5]) * self._noise
+        share = max(1 - self.authority, _DITHER) * np.clip(2 * room - 0.5, 0, 1)
+        return self.settings.excitation * share * np.array([0.6, 0.6, 1.5]) * self._noise
 
     def replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan | None:
         assert self._reference is not None
@@ -157,7 +153,11 @@ class Pilot:
         targets = self._reference.positions(acts_at - self._started + dt * np.arange(1, steps + 1))
         task = planner.Task(targets, self._forces, np.reshape(settings.volume, (2, 3)))
         try:
-            return planner.improve(model, start, forces, task)
+            plan = planner.improve(model, start, forces, task)
         except (ValueError, np.linalg.LinAlgError):
             self._trust = 0.0  # The rollout diverged: the simple law flies on.
             return None
+        # A plan that expects to miss is stuck, or built on a wrong model. It may try again.
+        if np.linalg.norm(plan.states[1:, :3] - targets, axis=1).max() > _LARGEST_MISS:
+            self._trust = max(0.01, self.authority - 0.5)
+        return plan

@@ -10,16 +10,17 @@ from ingp_ros.gp.jit import Array
 
 _PROBE = 0.1  # Differences this wide smooth over the kink where thrust reverses.
 _PROBES = _PROBE * np.vstack([np.eye(3), -np.eye(3)])
-_STEP_SHARES = np.array([1.0, 0.5, 0.2, 0.0])
+_STEP_SHARES = np.array([1.0, 0.5, 0.2, 0.05, 0.0])
+_NEWTON_SHARES = np.append(0.5 ** np.arange(12), 0.0)
 _MARGIN = 0.4  # m, kept from the walls.
 _FREE_HEADING = (
     0.9  # rad. Within this of the course, at speed, the heading is the planner's to choose.
 )
 
 # Weights, against a metre of position error.
-_EFFORT, _JERK = 0.005, 0.015  # Per unit of force, and of its change.
+_EFFORT, _JERK = 0.005, 0.11  # Per unit of force, and of its change.
 _SWING = 0.03  # Per rad/s of roll and pitch.
-_DOUBT = 0.2  # Per m/s² that the model is unsure of.
+_DOUBT = 0.4  # Per m/s² that the model is unsure of.
 _WALL, _HEADING = 5.0, 0.5
 _LOOK_AHEAD = 2.0  # s. The last error is extrapolated this far, in place of the cost to go.
 
@@ -93,16 +94,17 @@ def _state_sensitivities(dynamics: Dynamics, plan: Plan) -> Array:
 
 
 def _bounded_step(jacobian: Array, residuals: Array, forces: Array) -> Array:
-    """Least squares within [-1, 1], by fixing the forces that cross a limit."""
+    """Least squares within [-1, 1], by projected Newton steps that each lower the cost."""
     curvature = jacobian @ jacobian.T + 1e-3 * np.eye(len(jacobian))
     slope, step = jacobian @ residuals, np.zeros(len(forces))
-    for _ in range(6):
-        pull = slope + curvature @ step
-        free = (np.abs(forces + step) < 1.0) | ((forces + step) * pull > 0)
-        step[free] -= np.linalg.solve(curvature[np.ix_(free, free)], pull[free])
-        if np.all(np.abs(forces + step) <= 1.0):
-            break
-        step = np.clip(forces + step, -1.0, 1.0) - forces
+    for _ in range(12):
+        pull, newton = slope + curvature @ step, np.zeros(len(forces))
+        free = (np.abs(forces + step) < 1.0 - 1e-3) | ((forces + step) * pull > 0)
+        newton[free] = -np.linalg.solve(curvature[np.ix_(free, free)], pull[free])
+        if np.all(np.abs(forces + step + newton) <= 1.0):
+            return step + newton
+        trials = np.clip(forces + step + np.outer(_NEWTON_SHARES, newton), -1.0, 1.0) - forces
+        step = trials[(trials * (slope + 0.5 * trials @ curvature)).sum(axis=1).argmin()]
     return step
 
 

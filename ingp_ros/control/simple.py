@@ -12,22 +12,22 @@ _REACH = 1.5  # m. A larger error is treated as this large.
 
 
 class Gains(NamedTuple):
-    position: float = 0.5  # Horizontal error to wanted velocity.
-    damping: float = 0.4
-    drift: float = 0.01  # Its integral.
-    speed: float = 1.0  # Forward speed error to force.
-    cruise: float = 0.1  # Feed-forward of speed.
-    surge: float = 1.5  # Feed-forward of forward acceleration.
-    height: float = 1.5
-    climb: float = 2.0
-    lift: float = 0.3  # Integral of the height error.
-    rise: float = 0.5  # Feed-forward of vertical speed.
-    heave: float = 2.5  # Feed-forward of vertical acceleration.
-    heading: float = 4.0
-    turn: float = 4.0
-    rudder: float = 2.0  # Feed-forward of the rate of turn.
+    position: float = 0.65  # Horizontal error to wanted velocity.
+    damping: float = 0.45
+    drift: float = 0.008  # Its integral.
+    speed: float = 4.0  # Forward speed error to force.
+    cruise: float = 0.05  # Feed-forward of speed.
+    surge: float = 5.0  # Feed-forward of forward acceleration.
+    height: float = 4.0
+    climb: float = 3.2
+    lift: float = 0.5  # Integral of the height error.
+    rise: float = 0.3  # Feed-forward of vertical speed.
+    heave: float = 2.0  # Feed-forward of vertical acceleration.
+    heading: float = 16.0
+    turn: float = 9.0
+    rudder: float = 1.2  # Feed-forward of the rate of turn.
     slip: float = 2.5  # Seconds of turn to point into a curve.
-    trim: float = 0.01  # Integral of the heading error.
+    trim: float = 0.04  # Integral of the heading error.
 
 
 @register_jitable
@@ -50,8 +50,10 @@ def steer(gains: Gains, state: Array, target: Array, integrals: Array, period: f
 
     for axis in range(2):
         integrals[axis] = _limit(integrals[axis] + period * gains.drift * error[axis], 0.3)
-    east = target[1, 0] + gains.position * error[0] + gains.damping * lag[0] + integrals[0]
-    north = target[1, 1] + gains.position * error[1] + gains.damping * lag[1] + integrals[1]
+    # Near a goal at rest, a brisk approach would end in circles around it.
+    pull = gains.position * min(1.0, 0.2 + math.hypot(target[1, 0], target[1, 1]) / 0.3)
+    east = target[1, 0] + pull * error[0] + gains.damping * lag[0] + integrals[0]
+    north = target[1, 1] + pull * error[1] + gains.damping * lag[1] + integrals[1]
     speed = east * math.cos(yaw) + north * math.sin(yaw)
     forward = gains.cruise * speed + gains.speed * (speed - state[6])
     forward += gains.surge * (target[2, 0] * math.cos(yaw) + target[2, 1] * math.sin(yaw))

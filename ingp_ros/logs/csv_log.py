@@ -9,7 +9,14 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from ingp_ros.dynamics.decoding import BadMessage, Reading, body_reading, checked, split_source
+from ingp_ros.dynamics.decoding import (
+    BODY,
+    BadMessage,
+    Reading,
+    body_reading,
+    checked,
+    split_source,
+)
 from ingp_ros.dynamics.options import LearnerSettings
 from ingp_ros.logs import choosing, csv_time
 from ingp_ros.logs.csv_sources import Source, topics_in
@@ -36,41 +43,41 @@ class CsvLog:
         state = state or [self._obvious_state()]
         if state == [settings.state_topic] and settings.state_names and not self._topic(state[0]):
             state, commands = list(settings.state_names), commands and list(settings.command_names)
+        settings = self._select_commands(self._select_state(settings, state), commands)
+        return self._select_extras(settings)
+
+    def _select_state(self, settings: LearnerSettings, state: list[str]) -> LearnerSettings:
         if len(state) == 1 and (topic := self._topic(state[0])):
-            settings = replace(settings, state_topic=topic)
             self._sources = {STATE: self._topics[topic].as_state()}
-        else:
-            self._sources = {STATE: self._plain(state)}
-            settings = replace(settings, state_names=self._sources[STATE].names)
+            return replace(settings, state_topic=topic)
+        self._sources = {STATE: self._plain(state)}
+        return replace(settings, state_names=self._sources[STATE].names)
+
+    def _select_commands(self, settings: LearnerSettings, commands: list[str]) -> LearnerSettings:
         if not commands:
             others = [name for name in self._topics if name != settings.state_topic]
             commands = choosing.obvious_commands(others or self._unused_columns(), self.name)
-
         if all(map(self._topic, commands)):
-            signals = [self._signal(command) for command in commands]
-            settings = replace(settings, command_topics=tuple(map(self._full_name, commands)))
-        else:
-            signals = [self._plain(commands)]
-            topics = settings.command_topics[:1]
-            settings = replace(settings, command_topics=topics, command_names=signals[0].names)
-        # An extra input that is a column reads as a topic of that name would.
-        in_state = self._sources[STATE].names
-        is_column = {
-            e
-            for e in settings.extra_inputs
-            if e not in in_state and choosing.match(e, self._columns)
-        }
-        extras = tuple(
-            f"{e}:data" if e in is_column and in_state else e for e in settings.extra_inputs
-        )
-        settings = replace(settings, extra_inputs=extras)
-        for source in settings.signal_sources[len(signals) :]:
-            signals.append(
-                self._signal(source)
-                if self._topic(source)
-                else self._plain([source.removesuffix(":data")])
+            self._sources |= dict(enumerate(map(self._signal, commands)))
+            return replace(settings, command_topics=tuple(map(self._full_name, commands)))
+        self._sources[0] = self._plain(commands)
+        topics = settings.command_topics[:1]
+        return replace(settings, command_topics=topics, command_names=self._sources[0].names)
+
+    def _select_extras(self, settings: LearnerSettings) -> LearnerSettings:
+        """An extra input that is a column reads as a float topic of that name would."""
+        in_state = self._sources[STATE].names or BODY
+        extras = [
+            f"{name}:data" if name not in in_state and choosing.match(name, self._columns) else name
+            for name in settings.extra_inputs
+        ]
+        settings = replace(settings, extra_inputs=tuple(extras))
+        first = len(settings.command_topics)
+        for index, source in enumerate(settings.signal_sources[first:], first):
+            column = [source.removesuffix(":data")]
+            self._sources[index] = (
+                self._signal(source) if self._topic(source) else self._plain(column)
             )
-        self._sources |= dict(enumerate(signals))
         return settings
 
     def events(self, settings: LearnerSettings) -> Iterator[Event]:

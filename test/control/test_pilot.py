@@ -60,9 +60,7 @@ def test_it_reaches_and_holds_a_goal_in_any_direction(flown, offset):
 def test_the_planner_avoids_commands_that_the_model_is_unsure_of():
     class Unsure(flight.TrueDynamics):
         def doubt(self, state, command):
-            return super().doubt(state, command) + 25 * np.maximum(
-                np.abs(command[..., :1]) - 0.3, 0
-            )
+            return super().doubt(state, command) + 5 * np.maximum(np.abs(command[..., :1]) - 0.3, 0)
 
     task, largest = (
         planner.Task(np.tile([3.0, 0, 2], (20, 1)), np.zeros(3), np.reshape(VOLUME, (2, 3))),

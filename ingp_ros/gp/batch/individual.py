@@ -32,7 +32,7 @@ def is_outlier(noise_levels: Array, xi: float) -> NDArray[np.bool_]:
 
 @dataclass
 class IndividualNoise(Family):
-    """log σᵢ² = level + slope · (-log wᵢ) + spread · uᵢ, with standard normal priors on slope and u.
+    """log σᵢ² = level + slope · (-log wᵢ) + spread · uᵢ, with N(0, 1) priors on the slope and u.
 
     Free noise levels overfit. Here `profile` holds the weights w: samples of little weight may
     rise together through the slope, while each alone stays near its fellows.
