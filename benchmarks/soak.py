@@ -30,7 +30,7 @@ def megabytes() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--updates", type=int, default=1_000_000)
-    parser.add_argument("--capacity", type=int, default=800)
+    parser.add_argument("--capacity", type=int, default=400)
     arguments = parser.parse_args()
     model, random = OnlineInGP(3, 2, arguments.capacity), np.random.default_rng(0)
     memory, errors, truth_errors, n_changes, is_finite = [], [], [], 0, True

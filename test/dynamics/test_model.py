@@ -144,7 +144,7 @@ def evaluate_as_documented(data, state, signals):
         variance = (
             max(total - features @ explained[o] @ features, 0)
             + np.exp(np.clip(exponent, -30, 5))
-            + 3e-5 * total
+            + 1e-4 * total
         )
         results.append(
             [

@@ -18,8 +18,8 @@ from ingp_ros.gp.simd import LANES, aligned_zeros, exp_minus, load, maximum, pad
 
 STATIC, SLOW, FAST, REGIME = range(4)
 N_TERMS = 4
-# Noise is at least this share of the prior variance, which bounds the condition number.
-NUGGET = 3e-5
+# Noise is at least this share of the prior variance, which keeps rounding under 1e-6.
+NUGGET = 1e-4
 
 
 class Covariance(NamedTuple):

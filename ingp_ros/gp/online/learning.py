@@ -18,7 +18,7 @@ from ingp_ros.gp.online.predictor import CONSTANT_STD, UNKNOWN_STD
 from ingp_ros.gp.online.samples import SampleSet
 
 _FIRST_SCALING = 4  # Samples.
-_LEAP = 6.0  # An output whose scale changes by more than this is tuned afresh.
+_LEAP = 10.0  # An output whose scale changes by more than this is tuned afresh.
 _LARGEST_VALUE = 1e150  # Values stop here, so that a variance in raw units is finite.
 
 
@@ -68,7 +68,7 @@ class Learning:
                 local_lengths.refit_if_due(gp)
         if samples.count > samples.capacity:
             evict(samples, self.outputs, self.n_updates)
-        self._settle_together()
+        self._flush_together()
         residual = np.array(residuals)
         outlier = (np.abs(residual) > self.options.outlier_threshold) > changed
         return Verdict(outlier, np.array(noise_std), changed, residual, change_age)
@@ -115,13 +115,13 @@ class Learning:
                 suspects.append(gp)
         return residuals, noise_std, suspects
 
-    def _settle_together(self) -> None:
+    def _flush_together(self) -> None:
         """If each output flushed when it was full, most updates would wait for one or another."""
         if any(
             gp.posterior.inverse.n_pending[0] > symmetric.MAX_PENDING - 4 for gp in self.outputs
         ):
             for gp in self.outputs:
-                gp.settle(self.n_updates // 10)
+                symmetric.flush(gp.posterior.inverse, self.samples.size)
 
     def _solve_again(self) -> None:
         """A has lost its accuracy. If a fresh solve fails too, so have the hyperparameters."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ingp_ros.gp import kernels, symmetric
+from ingp_ros.gp import kernels
 from ingp_ros.gp.jit import Array, Indices
 from ingp_ros.gp.online import hyperparameters, noise, posterior, step
 from ingp_ros.gp.online.covariance import FAST, N_TERMS, REGIME, SLOW, STATIC, Covariance, Row
@@ -128,13 +128,6 @@ class OutputGP:
         noise.fill_ordinary(self.parts.noise, samples.arrays, recent, samples.count, exact.ordinary)
         posterior.rebuild(exact, self.covariance, samples.arrays, samples.size, self.row)
         self.n_rebuilds += 1
-
-    def settle(self, turn: int) -> None:
-        """Apply the deferred changes of A, and take the rounding of the last updates out of α."""
-        samples, exact = self.samples, self.posterior
-        symmetric.flush(exact.inverse, samples.size)
-        some = samples.held[turn % 8 :: 8].copy()
-        posterior.polish(exact, self.covariance, samples.arrays, some, samples.size, self.row)
 
     def start_regime(self, slots: Indices, mix: Array, size: float) -> None:
         """Move the newest samples to a regime of their own, and trust them again.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, Indices, helper, jit
+from ingp_ros.gp.jit import Array, helper, jit
 from ingp_ros.gp.online.covariance import NUGGET, Covariance, Row, fill_row
 from ingp_ros.gp.online.samples import Samples
 from ingp_ros.gp.simd import LANES, add_scaled, aligned_zeros, dot
@@ -73,26 +73,6 @@ def set_extra_noise(posterior: Posterior, slot: int, extra: float, size: int) ->
     _downdate(posterior, slot, change / ratio, size)
     posterior.extra[slot] = extra
     posterior.log_determinant[0] += np.log(ratio)
-
-
-@jit
-def polish(
-    posterior: Posterior,
-    covariance: Covariance,
-    samples: Samples,
-    slots: Indices,
-    size: int,
-    row: Row,
-) -> None:
-    """Make α satisfy these samples' equations again, by a Kaczmarz step along each one's row.
-
-    Rounding leaves α an error along K's largest directions, where predictions feel it most.
-    """
-    for slot in slots:
-        fill_row(covariance, samples, slot, slot, size, row)
-        row.total[slot] += posterior.ordinary[slot] + posterior.extra[slot]
-        missed = posterior.targets[slot] - dot(row.total, posterior.weights, size)
-        add_scaled(posterior.weights, missed / dot(row.total, row.total, size), row.total, size)
 
 
 @jit
