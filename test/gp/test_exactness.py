@@ -50,9 +50,10 @@ def test_the_variance_is_exact(model, count):
     predictor, variance = model.predictor(), dense.solve(model, points)[1]
     for gp in state.outputs:
         o, unit = gp.output, state.samples.scaling.scale[3 + gp.output]
-        latent = unit**2 * snapshot.exact_variances(gp, points, state.clock.now + 1)
+        prior = predictor.spread.prior[o]
+        latent = unit**2 * snapshot.exact_variances(gp, prior, points, state.clock.now + 1)
         noise = predictor.assess(points)[2][:, o] ** 2
-        np.testing.assert_allclose(latent, variance[:, o], atol=1.001 * noise.max(), rtol=0)
+        np.testing.assert_allclose(latent, variance[:, o], rtol=1e-6)
         np.testing.assert_allclose(std[:, o] ** 2, (latent + noise) * predictor.spread.widening[o])
 
 

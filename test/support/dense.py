@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from ingp_ros.gp.online.covariance import NUGGET
-
 
 def local_lengths(shape, z):
     d = z.shape[1]
@@ -58,7 +56,7 @@ def solve(model, X):
         mean[:, o] += unit * hedged
         prior = np.diag(_covariance(covariance, test, test))
         explained = (cross * np.linalg.solve(matrix, cross.T).T).sum(axis=1)
-        variance[:, o] = unit**2 * ((1 + NUGGET) * prior - explained)
+        variance[:, o] = unit**2 * (prior - explained)
         likelihood[o] = -0.5 * (y @ alpha + np.linalg.slogdet(matrix)[1])
     return mean, variance, likelihood
 

@@ -12,7 +12,7 @@ from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online import archive, predictor, snapshot, storage
 from ingp_ros.gp.online.learning import Learning, Verdict
 from ingp_ros.gp.online.options import ModelOptions, check_shape
-from ingp_ros.gp.online.predictor import Mean, Predictor
+from ingp_ros.gp.online.predictor import Mean, Predictor, Spread
 
 __all__ = ["HeldSamples", "OnlineInGP", "Verdict"]
 _STALE_SHARE = 24  # A predictor's variance is renewed once 1/24 of the samples are new.
@@ -43,6 +43,7 @@ class OnlineInGP:
 
     def _forget_snapshots(self) -> None:
         self._mean: Mean | None = None
+        self._spread: Spread | None = None  # What completes an exact variance.
         self._projections: dict[object, tuple[int, int, snapshot.Projection]] = {}
 
     @property
@@ -78,7 +79,7 @@ class OnlineInGP:
         values = x.tolist() + y.ravel().tolist()
         if not all(map(math.isfinite, values)) or not (t is None or math.isfinite(t)):
             raise ValueError(f"a sample must be finite, but x is {x}, y is {y} and t is {t}")
-        self._mean = None
+        self._mean = self._spread = None
         return self._state.update(values, None if t is None else float(t))
 
     @overload
@@ -91,10 +92,12 @@ class OnlineInGP:
         if not return_std:
             return predictor.means(self._todays_mean(), points)
         state, exact = self._state, np.zeros((len(points), self.n_outputs))
+        if self._spread is None:
+            self._spread = snapshot.take_spread(state.samples, state.outputs, ())
         for gp in state.outputs:
-            exact[:, gp.output] = snapshot.exact_variances(gp, points, state.clock.now + 1)
-        spread = snapshot.take_spread(state.samples, state.outputs, ())
-        return Predictor(self._todays_mean(), spread).assess(points, exact)[:2]
+            prior = self._spread.prior[gp.output]
+            exact[:, gp.output] = snapshot.exact_variances(gp, prior, points, state.clock.now + 1)
+        return Predictor(self._todays_mean(), self._spread).assess(points, exact)[:2]
 
     def jacobian(self, X: ArrayLike) -> Array:
         """(m, n_inputs) -> (m, n_outputs, n_inputs), the derivatives of the mean."""

@@ -132,9 +132,9 @@ def _last_variance(posterior: Posterior, row: Row, prior: float, size: int) -> f
     return condition(posterior, row, prior, size)[1]
 
 
-def exact_variances(gp: OutputGP, points: Array, clock: float) -> Array:
+def exact_variances(gp: OutputGP, prior: Array, points: Array, clock: float) -> Array:
     """The noise-free variance at raw points, in scaled units."""
-    samples, prior, out = gp.samples, _todays_prior(gp), np.empty(len(points))
+    samples, out = gp.samples, np.empty(len(points))
     _look_from(gp, clock)
     block = 1 if len(points) < LANES else _BLOCK
     for start in range(0, len(points), block):
