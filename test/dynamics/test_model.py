@@ -145,6 +145,7 @@ def evaluate_as_documented(data, state, signals):
             max(total - features @ explained[o] @ features, 0)
             + np.exp(np.clip(exponent, -30, 5))
             + 1e-4 * total
+            + 2e-4
         )
         results.append(
             [

@@ -53,7 +53,7 @@ def test_the_variance_is_exact(model, count):
         prior = predictor.spread.prior[o]
         latent = unit**2 * snapshot.exact_variances(gp, prior, points, state.clock.now + 1)
         noise = predictor.assess(points)[2][:, o] ** 2
-        np.testing.assert_allclose(latent, variance[:, o], rtol=1e-6)
+        np.testing.assert_allclose(latent, variance[:, o], atol=1e-8 * unit**2)
         np.testing.assert_allclose(std[:, o] ** 2, (latent + noise) * predictor.spread.widening[o])
 
 

@@ -151,7 +151,7 @@ def differentiate(
         for j in range(0, size, LANES):
             store(out.misfit, j, weights[i] * load(weights, j) - load(out.misfit, j))
         fill_row(covariance, samples, i, i, size, row)
-        learned_noise = posterior.ordinary[i] - NUGGET * row.total[i]
+        learned_noise = posterior.ordinary[i] - NUGGET * row.total[i] - noise.LEAST_NOISE
         row.total[i] *= 1.0 + NUGGET
         for b in range(N_TERMS):
             row.temporal[b, i] *= 1.0 + NUGGET

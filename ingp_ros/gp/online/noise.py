@@ -12,6 +12,7 @@ from ingp_ros.gp.online.posterior import Posterior, set_extra_noise
 from ingp_ros.gp.online.samples import Samples
 
 TYPICAL_NOISE = 0.05  # In units of the output's variance.
+LEAST_NOISE = 2e-4  # Or identical samples at rest would shrink the signal, to shrink the nugget.
 _TRUSTED = 3.0  # Standard deviations within which a sample gets no extra noise.
 _REJECTION = 0.35  # A harder one locks out a run of honest surprises.
 _DOUBT = 2.0  # The model's own variance counts this much extra, so that novelty is learned.
@@ -35,7 +36,7 @@ def ordinary_variance(coefficients: Array, point: Array, recent: float) -> float
     exponent = 0.0
     for index in range(len(coefficients)):
         exponent += coefficients[index] * feature(index, point, recent)
-    return np.exp(max(-30.0, min(exponent, 5.0)))
+    return LEAST_NOISE + np.exp(max(-30.0, min(exponent, 5.0)))
 
 
 @jit
