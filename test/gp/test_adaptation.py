@@ -48,9 +48,9 @@ def test_slow_drift_is_followed():
 def test_variances_follow_noise_that_depends_on_the_input(random):
     X, Y = toy.data(600, noise=0)
     model = OnlineInGP(3, 2)
-    toy.feed(model, X, Y + 0.03 * np.exp(X[:, :1]) * random.normal(size=Y.shape))
+    toy.feed(model, X, Y + 0.06 * np.exp(X[:, :1]) * random.normal(size=Y.shape))
     _, std = model.predict([[-1, 0, 0], [1, 0, 0]], return_std=True)
-    np.testing.assert_allclose(std, 0.03 * np.exp([[-1, -1], [1, 1]]), rtol=0.5)
+    np.testing.assert_allclose(std, 0.06 * np.exp([[-1, -1], [1, 1]]), rtol=0.5)
 
 
 def test_a_long_hover_does_not_erase_the_manoeuvres(random):

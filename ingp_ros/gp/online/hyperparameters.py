@@ -62,7 +62,7 @@ def prior(n_inputs: int, is_plain: bool) -> Prior:
     means.precisions[:], stds.precisions[:] = -np.log(2 * n_inputs), 1.5
     means.rates[:], stds.rates[:] = -np.log([300, 5]), (0.7, 1.0)
     stds.change[:] = 0.3, 3.0
-    means.noise[:2], stds.noise[:2] = (np.log(TYPICAL_NOISE), 0.4), (3.0, 0.08)
+    means.noise[:2], stds.noise[:2] = (np.log(TYPICAL_NOISE), 0.4), (3.0, 0.12)
     stds.noise[2::2], stds.noise[3::2] = 0.3, 0.5
 
     # Some move together: those of one time term, its slopes, and those of one input.
