@@ -101,7 +101,6 @@ class Table:
                 index_col=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                float_precision="round_trip",
                 low_memory=False,
                 chunksize=max(1000, min(_CHUNK_ROWS, 500_000 // width)),
             )

@@ -148,7 +148,11 @@ def test_replay_of_a_bag_recorded_beside_a_live_run_agrees(graph, tmp_path):
             kind, topic, lambda message, info, keep=keep: keep(message, info), 100
         )
     learner = graph.start("learner", **SETTINGS, model_path=tmp_path / "live")
-    cart, verdicts = Cart(graph, 100), graph.record("dynamics_outliers", DiagnosticArray)
+    # Sensor noise must outweigh the jitter between two readers, as it does on a robot.
+    cart, verdicts = (
+        Cart(graph, 100, noise=0.04),
+        graph.record("dynamics_outliers", DiagnosticArray),
+    )
     graph.until(
         lambda: cart.states.get_subscription_count() == cart.commands.get_subscription_count() == 2
     )

@@ -12,13 +12,13 @@ SETTINGS = {"dt": DT, "state_topic": "odom", "command_topics": "[cmd_vel]"}
 
 
 class Cart:
-    def __init__(self, graph, qos=qos_profile_sensor_data, command_type=Twist):
+    def __init__(self, graph, qos=qos_profile_sensor_data, command_type=Twist, noise=0.001):
         self.graph, self.speed, self.push, self.n_states = graph, 0.0, 0.0, 0
         self._qos, self._command_type, self._random = qos, command_type, np.random.default_rng(0)
         self.states = graph.node.create_publisher(Odometry, "odom", qos)
         self.predictions = graph.record("dynamics_prediction", Odometry)
         self.commands = graph.node.create_publisher(command_type, "cmd_vel", qos)
-        self._stepped = time.monotonic()
+        self._stepped, self._noise = time.monotonic(), noise
 
     def restart_commands(self):
         self.commands = self.graph.node.create_publisher(self._command_type, "cmd_vel", self._qos)
@@ -26,7 +26,7 @@ class Cart:
     def message(self):
         state = Odometry(child_frame_id="cart")
         state.header.stamp = self.graph.node.get_clock().now().to_msg()
-        state.twist.twist.linear.x = self.speed + 0.001 * self._random.normal()
+        state.twist.twist.linear.x = self.speed + self._noise * self._random.normal()
         return state
 
     def step(self, commanding=True, edit=None):
