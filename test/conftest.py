@@ -1,3 +1,7 @@
+from ingp_ros.threads import use_one_blas_thread
+
+use_one_blas_thread()  # Spinning BLAS threads would starve the nodes under test.
+
 import os
 import sys
 from pathlib import Path
