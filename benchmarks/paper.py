@@ -152,7 +152,7 @@ def figure2(folder: Path, runs: dict[str, Array]) -> None:
 
 # Each part's function, usual number of runs, and column headings.
 PARTS: dict[str, tuple[Callable[[int], Rows], int, tuple[str, ...]]] = {
-    "table1": (table1, 4, HEADINGS),
+    "table1": (table1, 2, HEADINGS),
     "table2": (table2, 10, ("RMS (mm)",)),
     "table3": (table3, 20, ("A", "B", "C")),
     "lengths": (lengths, 10, tuple(FUNCTIONS)),
