@@ -20,7 +20,7 @@ def _cache_folder() -> str:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
-        if b"jit import" in source or b"import numba" in source:
+        if b"jit import" in source or b"numba" in source:
             digest.update(source)
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     root = numba.config.CACHE_DIR or user_cache

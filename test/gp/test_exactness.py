@@ -14,7 +14,8 @@ from toy import QUERIES
 
 from ingp_ros import OnlineInGP
 from ingp_ros.gp.kernels import NAMES
-from ingp_ros.gp.online import snapshot, tuning
+from ingp_ros.gp.online import tuning
+from ingp_ros.gp.online.variance import exact_variances
 
 
 def eventful(kernel):
@@ -50,8 +51,7 @@ def test_the_variance_is_exact(model, count):
     predictor, variance = model.predictor(), dense.solve(model, points)[1]
     for gp in state.outputs:
         o, unit = gp.output, state.samples.scaling.scale[3 + gp.output]
-        prior = predictor.spread.prior[o]
-        latent = unit**2 * snapshot.exact_variances(gp, prior, points, state.clock.now + 1)
+        latent = unit**2 * exact_variances(state, predictor.spread.prior, points)[o]
         noise = predictor.assess(points)[2][:, o] ** 2
         np.testing.assert_allclose(latent, variance[:, o], atol=1e-8 * unit**2)
         np.testing.assert_allclose(std[:, o] ** 2, (latent + noise) * predictor.spread.widening[o])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch.fitting import Posterior
 from ingp_ros.gp.jit import Array
-from ingp_ros.gp.online.predictor import CONSTANT_STD
+from ingp_ros.gp.online.predictor import constant_std
 
 MAX_SAMPLES = 10_000
 Self = TypeVar("Self", bound="Regressor")
@@ -72,7 +72,7 @@ class Regressor:
         x_centre, x_scale = points.mean(axis=0), _spread(points)
         x_scale[x_scale == 0] = np.inf  # A constant input is ignored.
         y_centre, y_scale = np.average(columns, axis=0, weights=weights[used]), _spread(columns)
-        y_scale = np.where(y_scale > 0, y_scale, CONSTANT_STD * np.maximum(1.0, np.abs(y_centre)))
+        y_scale = np.where(y_scale > 0, y_scale, constant_std(y_centre))
         scaled = (points - x_centre) / x_scale
         self._fits = [
             self.fit_output(scaled, column, weights[used] / weights.max())

@@ -107,7 +107,7 @@ def unpack(contents: Contents) -> Learning:
         state.outputs[-1].progress = Progress(**progress)
     _fill({name: array[..., : samples.size] for name, array in _per_slot(state).items()}, saved)
     _fill(_whole(state), saved)
-    varying = np.flatnonzero(samples.scaling.scale[samples.n_inputs :]).tolist()
+    varying = np.flatnonzero(samples.output_scales).tolist()
     if varying != [gp.output for gp in state.outputs] or (varying and not samples.count):
         raise ValueError("its outputs do not match its scaling")
     samples.rescale(samples.scaling)
@@ -127,7 +127,7 @@ def resized(state: Learning, capacity: int) -> Learning:
     """The same model with room for `capacity` samples."""
     samples = state.samples
     while samples.count > capacity:
-        evict(samples, state.outputs, samples.count)
+        evict(samples, state.stack, state.row, samples.count)
     header, arrays = pack(state, {}, compact=True)
     header["options"] = asdict(replace(state.options, capacity=capacity))
     arrays["order"] = np.arange(padded(samples.count))

@@ -19,6 +19,7 @@ from ingp_ros.gp.simd import LANES, aligned_zeros, load, padded, store
 # How a story's variance is shared among an offset, a gain and slopes. The last story is a burst.
 STORIES = np.array([[1.0, 0.02, 0.02], [0.2, 1.0, 0.1], [0.3, 0.3, 1.0]])
 BURST = len(STORIES)
+NOTABLE = 3.0  # The log Bayes factor in one output that is worth a closer look.
 _OUTLIER_RATE, _REPEAT_RATE = 0.02, 0.3
 
 
@@ -100,7 +101,10 @@ def _tell_story(window: Window, story: int, start: int, size: float, out: Array)
 
 @jit
 def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None:
-    n, before = len(window.noise), 0.0
+    n, before, next_start = len(window.noise), 0.0, 0
+    _tell_story(window, BURST, 0, 0.0, branch)
+    rates[0] = rates[1] = _OUTLIER_RATE
+    null = _filter(branch, window.noise, 0, n, rates[1:])
     for start in range(n):
         spread = expected = 0.0
         for i in range(start, n):
@@ -108,15 +112,20 @@ def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None
             expected += window.noise[i] / (n - start)
         out.sizes[start] = max(1.5 * spread**2 - expected, 0.5 * expected)
         for story in range(BURST + 1):
+            if start < next_start:
+                out.log_factors[story, start] = out.log_factors[story, start - 1]
+                continue
             _tell_story(window, story, start, out.sizes[start], branch)
             rates[1] = rates[0]
-            out.log_factors[story, start] = before + _filter(
-                branch, window.noise, start, n, rates[1:]
-            )
+            told = _filter(branch, window.noise, start, n, rates[1:])
+            out.log_factors[story, start] = before + told - null
+        if start == next_start:
+            # A start costs the cube of its age, and weak evidence hardly differs between old ones.
+            best = -np.inf
+            for story in range(BURST):
+                best = max(best, out.log_factors[story, start])
+            next_start += 1 if best > NOTABLE else max(1, (n - start) // 4)
         before += _filter(window.latent, window.noise, start, start + 1, rates)
-    for story in range(BURST + 1):
-        for start in range(n):
-            out.log_factors[story, start] -= before
 
 
 def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors: Array) -> Evidence:
@@ -136,5 +145,5 @@ def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors:
         products=inputs.T @ inputs / len(inputs),
     )
     evidence = Evidence(np.zeros((BURST + 1, n)), np.zeros(n))
-    _compare(window, evidence, aligned_zeros(*latent.shape), np.full(2, _OUTLIER_RATE))
+    _compare(window, evidence, aligned_zeros(*latent.shape), np.empty(2))
     return evidence

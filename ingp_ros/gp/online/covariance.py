@@ -51,6 +51,13 @@ def empty_row(n_inputs: int, slots: int) -> Row:
     )
 
 
+def todays_prior(covariance: Covariance, newest: int) -> Array:
+    """The variance of the constant, the slopes and the shape, for one output or a stack."""
+    theta, regime = covariance.amplitudes, covariance.regime[..., newest, None]
+    summed = theta[..., :REGIME, :].sum(axis=-2) + regime * theta[..., REGIME, :]
+    return summed * covariance.gain[..., newest, None] ** 2
+
+
 @jit
 def fill_temporal(
     covariance: Covariance, samples: Samples, clock: float, like: int, size: int, out: Array

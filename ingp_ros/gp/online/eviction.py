@@ -4,18 +4,16 @@ A sample's worth is how far today's variance at its inputs would rise without it
 noise. It does not depend on the sample's value, so eviction does not select for large errors.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ingp_ros.gp import symmetric
 from ingp_ros.gp.jit import Array, helper, jit
-from ingp_ros.gp.online import posterior as exact
-from ingp_ros.gp.online.covariance import Covariance, Row, fill_row
-from ingp_ros.gp.online.output import OutputGP
-from ingp_ros.gp.online.posterior import Posterior
+from ingp_ros.gp.online.covariance import Row, fill_row
+from ingp_ros.gp.online.live import Live
+from ingp_ros.gp.online.posterior import Posterior, remove
 from ingp_ros.gp.online.samples import Samples, SampleSet
 from ingp_ros.gp.simd import dot
+from ingp_ros.gp.stacks import layer
 
 
 @helper
@@ -24,44 +22,53 @@ def _leverage(posterior: Posterior, slot: int) -> float:
     return 1.0 - noise * posterior.inverse.diagonal[slot]
 
 
-@jit
-def _relevance(
-    posterior: Posterior,
-    covariance: Covariance,
-    samples: Samples,
-    row: Row,
-    slot: int,
-    newest: int,
-    size: int,
-) -> float:
+@helper
+def _relevance(live: Live, samples: Samples, row: Row, slot: int, newest: int, size: int) -> float:
     """The share of a sample's leverage that still bears on the present."""
-    fill_row(covariance, samples, slot, newest, size, row)
+    posterior = live.posterior
+    fill_row(live.covariance, samples, slot, newest, size, row)
     symmetric.get_row(posterior.inverse, slot, size, posterior.column)
     influence = dot(posterior.column, row.total, size)
     return min(1.0, abs(influence) / max(_leverage(posterior, slot), 1e-12))
 
 
 @jit
-def _add_worth(posterior: Posterior, relevance: Array, worth: Array) -> None:
-    for slot in range(len(worth)):
-        leverage = _leverage(posterior, slot)
-        worth[slot] += (relevance[slot] * leverage) ** 2 / (1.001 - leverage)
+def _remove_least_worth(
+    stack: Live,
+    scales: Array,
+    samples: Samples,
+    row: Row,
+    n_candidates: int,
+    newest: int,
+    turn: int,
+    worth: Array,
+) -> int:
+    """Returns the position in the order of the sample that the outputs have lost."""
+    size, candidates = len(worth), samples.order[:n_candidates]
+    # Relevance changes slowly, so each turn measures it again for one sample only.
+    stale = candidates[-1 - turn // 2 % n_candidates] if turn % 2 else candidates[-1]
+    for o in range(len(scales)):
+        if scales[o] > 0.0:
+            live = layer(stack, o)
+            live.relevance[stale] = _relevance(live, samples, row, stale, newest, size)
+            if not turn % 2:  # Two samples have left the window since the last even turn.
+                live.relevance[candidates[-2]] = live.relevance[stale]
+            for slot in range(size):
+                leverage = _leverage(live.posterior, slot)
+                worth[slot] += (live.relevance[slot] * leverage) ** 2 / (1.001 - leverage)
+    least = 0
+    for position in range(n_candidates):
+        least = position if worth[candidates[position]] < worth[candidates[least]] else least
+    for o in range(len(scales)):
+        if scales[o] > 0.0:
+            remove(layer(stack.posterior, o), candidates[least], size)
+            stack.relevance[o, candidates[least]] = 1.0
+    return least
 
 
-def evict(samples: SampleSet, outputs: Sequence[OutputGP], turn: int) -> None:
-    """Relevance changes slowly, so each turn measures it again for one sample only."""
-    candidates = samples.held[: samples.count - len(samples.window)]
-    stale = int(candidates[-1 - turn // 2 % len(candidates)]) if turn % 2 else int(candidates[-1])
-    newest, size, worth = samples.newest, samples.size, np.zeros(samples.size)
-    for gp in outputs:
-        share = _relevance(gp.posterior, gp.covariance, samples.arrays, gp.row, stale, newest, size)
-        gp.relevance[stale] = share
-        if not turn % 2:  # The two samples that have left the window since the last even turn.
-            gp.relevance[candidates[-2]] = share
-        _add_worth(gp.posterior, gp.relevance, worth)
-    position = int(worth[candidates].argmin())
-    slot = int(candidates[position])
-    for gp in outputs:
-        exact.remove(gp.posterior, slot, size)
-        gp.relevance[slot] = 1.0
-    samples.release(position)
+def evict(samples: SampleSet, stack: Live, row: Row, turn: int) -> None:
+    n_candidates, worth = samples.count - len(samples.window), np.zeros(samples.size)
+    scales, arrays, newest = samples.output_scales, samples.arrays, samples.newest
+    samples.release(
+        _remove_least_worth(stack, scales, arrays, row, n_candidates, newest, turn, worth)
+    )

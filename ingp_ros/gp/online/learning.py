@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ingp_ros.gp import symmetric
 from ingp_ros.gp.jit import Array
-from ingp_ros.gp.online import local_lengths, paper_method, regimes, scaling, step, tuning
+from ingp_ros.gp.online import live, local_lengths, paper_method, regimes, scaling, step, tuning
 from ingp_ros.gp.online.clock import Clock
 from ingp_ros.gp.online.covariance import empty_row
 from ingp_ros.gp.online.eviction import evict
 from ingp_ros.gp.online.options import ModelOptions
 from ingp_ros.gp.online.output import OutputGP
-from ingp_ros.gp.online.predictor import CONSTANT_STD, UNKNOWN_STD
 from ingp_ros.gp.online.samples import SampleSet
 
 _FIRST_SCALING = 4  # Samples.
@@ -37,10 +35,16 @@ class Learning:
         self.options = options
         self.samples = SampleSet(n_inputs, n_outputs, options.capacity)
         self.row = empty_row(n_inputs, self.samples.slots)
+        self.stack = live.empty_stack(self.samples, options.kernel)
         self.clock = Clock()
         self.outputs: list[OutputGP] = []  # Only those that have varied.
         self.n_updates = self.n_repairs = 0
         self.next_scaling = _FIRST_SCALING
+
+    @property
+    def moment(self) -> tuple[float, int]:
+        """What predictions are for: the time of the next step, and a slot in its regime."""
+        return self.clock.now + 1, self.samples.newest
 
     def update(self, values: list[float], time: float | None) -> Verdict:
         samples = self.samples
@@ -49,12 +53,12 @@ class Learning:
         self.clock.tick(time)
         self.n_updates += 1
         samples.add(values, self.clock.now)
-        residuals, noise_std, suspects = self._condition(values)
+        residual, noise_std, suspects = self._condition()
 
         changed, change_age = np.zeros(samples.n_outputs, bool), 0
-        if math.isnan(sum(residuals)):
+        if math.isnan(sum(residual.tolist())):
             self._solve_again()
-            residuals = np.nan_to_num(residuals).tolist()
+            residual = np.nan_to_num(residual)
         elif self._needs_scaling():
             self._rescale()
         elif suspects:
@@ -67,61 +71,56 @@ class Learning:
                 tuning.tune(gp)
                 local_lengths.refit_if_due(gp)
         if samples.count > samples.capacity:
-            evict(samples, self.outputs, self.n_updates)
-        self._flush_together()
-        residual = np.array(residuals)
+            evict(samples, self.stack, self.row, self.n_updates)
         outlier = (np.abs(residual) > self.options.outlier_threshold) > changed
-        return Verdict(outlier, np.array(noise_std), changed, residual, change_age)
+        return Verdict(outlier, noise_std, changed, residual, change_age)
 
     def configure(self, options: ModelOptions) -> None:
         before, self.options = self.options, options
         if (options.kernel, options.method) == (before.kernel, before.method):
             return
+        if options.kernel != before.kernel:
+            self.stack = live.with_kernel(self.stack, self.samples, options.kernel)
         for gp in self.outputs:
             if options.kernel != before.kernel:
-                gp.use_kernel(options.kernel)
+                gp.use_kernel(self.stack)
             if options.method != before.method:
                 gp.use_method(options.method)
-            gp.rebuild()
+            else:
+                gp.rebuild()
             tuning.tune(gp)
 
     def repair(self) -> None:
         """Start every output again from the raw samples, which no failure can have touched."""
         self.n_repairs += 1
-        self.outputs = []
+        self.outputs, self.stack = [], live.empty_stack(self.samples, self.options.kernel)
         while self.samples.count > self.samples.capacity:
             self.samples.release(0)
         if self.samples.count:
             self._adopt(scaling.estimate(self.samples.raw[:, self.samples.held].T))
 
     def new_output(self, output: int) -> OutputGP:
-        return OutputGP(self.samples, output, self.row, self.options)
+        return OutputGP(self.samples, self.stack, output, self.row, self.options.method)
 
-    def _condition(self, values: list[float]) -> tuple[list[float], list[float], list[OutputGP]]:
+    def _condition(self) -> tuple[Array, Array, list[OutputGP]]:
         """Add the sample to every output. Returns residuals, noise levels and suspect outputs."""
-        first, (centres, scales) = self.samples.n_inputs, self.samples.scaling
-        offsets = [y - c for y, c in zip(values[first:], centres[first:].tolist(), strict=True)]
-        residuals, noise_std = [0.0] * len(offsets), [UNKNOWN_STD] * len(offsets)
-        if len(self.outputs) < len(offsets) and self.n_updates > step.KNOWN_AFTER:
-            residuals = [max(-1e9, min(offset / CONSTANT_STD, 1e9)) for offset in offsets]
-            noise_std = [abs(offset) + CONSTANT_STD for offset in offsets]
-        suspects, scale = [], scales[first:].tolist()
+        samples, found = self.samples, np.zeros((3, self.samples.n_outputs))
+        step.learn(
+            self.stack,
+            samples.arrays,
+            self.row,
+            samples.scaling,
+            samples.raw,
+            samples.count,
+            samples.size,
+            self.options.method != "paper",
+            self.n_updates > step.KNOWN_AFTER,
+            found,
+        )
+        is_suspect = found[2].tolist()
         for gp in self.outputs:
-            o = gp.output
-            gp.hedge.fill(0.0)
-            residuals[o], variance, is_suspect = gp.learn(offsets[o] / scale[o])
-            noise_std[o] = math.sqrt(variance) * scale[o]
-            if is_suspect:
-                suspects.append(gp)
-        return residuals, noise_std, suspects
-
-    def _flush_together(self) -> None:
-        """If each output flushed when it was full, most updates would wait for one or another."""
-        if any(
-            gp.posterior.inverse.n_pending[0] > symmetric.MAX_PENDING - 4 for gp in self.outputs
-        ):
-            for gp in self.outputs:
-                symmetric.flush(gp.posterior.inverse, self.samples.size)
+            gp.progress.count_sample()
+        return found[0], found[1], [gp for gp in self.outputs if is_suspect[gp.output]]
 
     def _solve_again(self) -> None:
         """A has lost its accuracy. If a fresh solve fails too, so have the hyperparameters."""

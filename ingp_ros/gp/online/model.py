@@ -12,7 +12,10 @@ from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online import archive, predictor, snapshot, storage
 from ingp_ros.gp.online.learning import Learning, Verdict
 from ingp_ros.gp.online.options import ModelOptions, check_shape
+from ingp_ros.gp.online.output import OutputGP
 from ingp_ros.gp.online.predictor import Mean, Predictor, Spread
+from ingp_ros.gp.online.projection import Projection, project
+from ingp_ros.gp.online.variance import exact_variances
 
 __all__ = ["HeldSamples", "OnlineInGP", "Verdict"]
 _STALE_SHARE = 24  # A predictor's variance is renewed once 1/24 of the samples are new.
@@ -44,7 +47,7 @@ class OnlineInGP:
     def _forget_snapshots(self) -> None:
         self._mean: Mean | None = None
         self._spread: Spread | None = None  # What completes an exact variance.
-        self._projections: dict[object, tuple[int, int, snapshot.Projection]] = {}
+        self._projections: dict[OutputGP, tuple[int, int, Projection]] = {}
 
     @property
     def options(self) -> ModelOptions:
@@ -91,12 +94,9 @@ class OnlineInGP:
         points = predictor.as_points(X, self.n_inputs)
         if not return_std:
             return predictor.means(self._todays_mean(), points)
-        state, exact = self._state, np.zeros((len(points), self.n_outputs))
         if self._spread is None:
-            self._spread = snapshot.take_spread(state.samples, state.outputs, ())
-        for gp in state.outputs:
-            prior = self._spread.prior[gp.output]
-            exact[:, gp.output] = snapshot.exact_variances(gp, prior, points, state.clock.now + 1)
+            self._spread = snapshot.take_spread(self._state, {})
+        exact = exact_variances(self._state, self._spread.prior, points)
         return Predictor(self._todays_mean(), self._spread).assess(points, exact)[:2]
 
     def jacobian(self, X: ArrayLike) -> Array:
@@ -112,16 +112,15 @@ class OnlineInGP:
     def predictor(self) -> Predictor:
         """An immutable snapshot: the exact mean, and a compact approximation of the variance."""
         state = self._state
-        kept: dict[object, tuple[int, int, snapshot.Projection]] = {}
+        kept: dict[OutputGP, tuple[int, int, Projection]] = {}
         oldest = state.n_updates - state.samples.count // _STALE_SHARE
         for gp in state.outputs:
             made = self._projections.get(gp)
             if made is None or made[0] != gp.n_rebuilds or made[1] < oldest:
-                made = gp.n_rebuilds, state.n_updates, snapshot.project(gp, state.clock.now + 1)
+                made = gp.n_rebuilds, state.n_updates, project(gp, state.clock.now + 1)
             kept[gp] = made
         self._projections = kept
-        projections = [made[2] for made in kept.values()]
-        spread = snapshot.take_spread(state.samples, state.outputs, projections)
+        spread = snapshot.take_spread(state, {gp.output: made[2] for gp, made in kept.items()})
         return Predictor(self._todays_mean(), spread)
 
     def samples(self) -> HeldSamples:
@@ -130,9 +129,7 @@ class OnlineInGP:
         raw, noise = samples.raw[:, samples.held].T, np.zeros((samples.count, self.n_outputs))
         for gp in self._state.outputs:
             variances = (gp.posterior.ordinary + gp.posterior.extra)[samples.held]
-            noise[:, gp.output] = (
-                np.sqrt(variances) * samples.scaling.scale[self.n_inputs + gp.output]
-            )
+            noise[:, gp.output] = np.sqrt(variances) * samples.output_scales[gp.output]
         return HeldSamples(raw[:, : self.n_inputs], raw[:, self.n_inputs :], noise)
 
     def configure(self, **options: Any) -> None:
@@ -181,6 +178,5 @@ class OnlineInGP:
 
     def _todays_mean(self) -> Mean:
         if self._mean is None:
-            state = self._state
-            self._mean = snapshot.take_mean(state.samples, state.outputs, state.clock.now + 1)
+            self._mean = snapshot.take_mean(self._state)
         return self._mean

@@ -4,16 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ingp_ros.gp import kernels
+from ingp_ros.gp import kernels, stacks
 from ingp_ros.gp.jit import Array, Indices
 from ingp_ros.gp.online import hyperparameters, noise, posterior, step
-from ingp_ros.gp.online.covariance import FAST, N_TERMS, REGIME, SLOW, STATIC, Covariance, Row
-from ingp_ros.gp.online.options import ModelOptions
+from ingp_ros.gp.online.covariance import FAST, REGIME, SLOW, STATIC, Row
+from ingp_ros.gp.online.live import RECENT_NOISE, Live
 from ingp_ros.gp.online.samples import SampleSet
 from ingp_ros.gp.online.scaling import sustained
-from ingp_ros.gp.simd import aligned_zeros
-
-N_UNITS = 16  # Of a non-stationary kernel.
 
 
 @dataclass
@@ -25,48 +22,34 @@ class Progress:
     tuning_interval: int = 1
     lengths_age: int = 0  # Since the local length scales were fitted.
 
+    def count_sample(self) -> None:
+        self.regime_age += 1
+        self.tuned_age += 1
+        self.lengths_age += 1
+
 
 class OutputGP:
-    def __init__(self, samples: SampleSet, output: int, row: Row, options: ModelOptions) -> None:
-        n_inputs, slots = samples.n_inputs, samples.slots
+    """Its arrays are views of one layer of the stack."""
+
+    def __init__(self, samples: SampleSet, stack: Live, output: int, row: Row, method: str) -> None:
         self.samples, self.output, self.row = samples, output, row
-        self.is_plain = options.method == "paper"  # A standard GP: no drift, and one noise level.
-        self.prior = hyperparameters.prior(n_inputs, self.is_plain)
+        self.is_plain = method == "paper"  # A standard GP: no drift, and one noise level.
+        self.prior = hyperparameters.prior(samples.n_inputs, self.is_plain)
         self.theta = self.prior.mean.copy()
         self.parts = hyperparameters.split(self.theta)
-        self.covariance = Covariance(
-            amplitudes=np.zeros((N_TERMS, 2 + n_inputs)),
-            shape=self._shape(options.kernel),
-            rates=np.zeros(N_TERMS),
-            regime=aligned_zeros(slots),
-            current=aligned_zeros(slots),
-            gain=aligned_zeros(slots),
-        )
-        self.posterior = posterior.empty(slots)
-        recent, surprise, expected, self.relevance = aligned_zeros(4, slots)
-        recent[:], self.relevance[:], self.covariance.gain[:] = noise.TYPICAL_NOISE, 1.0, 1.0
-        running = np.array(step.AT_START)
-        self.history = step.History(recent, surprise, expected, running, self.parts.noise)
         self.progress = Progress(regime_age=samples.count)
-        # For a change that is likely but not certain: a factor on the mean, an offset, slopes.
-        self.hedge = np.zeros(2 + n_inputs)
         self.n_rebuilds = 0
+        live = stacks.layer(stack, output)
+        self.posterior, self.covariance, self.history, self.hedge, self.relevance = live
+        # An output that stopped varying may have used this layer before.
+        covariance, history = self.covariance, self.history
+        covariance.regime[:] = covariance.current[:] = covariance.shape.readout[:] = 0.0
+        history.surprise[:] = history.expected[:] = 0.0
+        covariance.gain[:] = self.relevance[:] = 1.0
+        history.recent[:] = noise.TYPICAL_NOISE
 
-    def _shape(self, kernel: str) -> kernels.Shape:
-        kind = kernels.NAMES.index(kernel)
-        n_inputs, is_local = self.samples.n_inputs, kind >= kernels.LOCAL_SMOOTHNESS
-        inputs = self.samples.arrays.basis[1:]
-        return kernels.Shape(
-            kind=kind,
-            precisions=np.zeros(n_inputs),
-            units=np.zeros((N_UNITS * is_local, 1 + 2 * n_inputs)),
-            readout=np.zeros((N_UNITS * is_local, n_inputs)),
-            coordinates=aligned_zeros(*inputs.shape) if kind == kernels.DEEP_COVARIANCE else inputs,
-            lengths=np.ones(inputs.shape if kind == kernels.LOCAL_SMOOTHNESS else (n_inputs, 0)),
-        )
-
-    def use_kernel(self, kernel: str) -> None:
-        self.covariance = self.covariance._replace(shape=self._shape(kernel))
+    def use_kernel(self, stack: Live) -> None:
+        self.covariance = stacks.layer(stack.covariance, self.output)
         self.progress.lengths_age = 0
 
     def use_method(self, method: str) -> None:
@@ -90,29 +73,12 @@ class OutputGP:
         self.progress.tuning_interval = 1
         self.rebuild()
 
-    def learn(self, target: float) -> tuple[float, float, bool]:
-        """See `step.learn`."""
-        self.progress.regime_age += 1
-        self.progress.tuned_age += 1
-        self.progress.lengths_age += 1
-        samples = self.samples
-        return step.learn(
-            self.posterior,
-            self.covariance,
-            self.history,
-            samples.arrays,
-            self.row,
-            samples.count,
-            samples.size,
-            target,
-            not self.is_plain,
-        )
-
     def apply_hyperparameters(self) -> None:
         covariance, parts, samples = self.covariance, self.parts, self.samples
         covariance.amplitudes[:] = np.exp(parts.amplitudes)
         covariance.shape.precisions[:] = np.exp(parts.precisions)
         covariance.rates[[SLOW, FAST]] = np.exp(parts.rates)
+        self.history.noise_coefficients[:] = parts.noise
         current = covariance.current > 0
         covariance.gain[current] = self.progress.former_gain * np.exp(parts.change[0])
         covariance.regime[current] = self.progress.former_changes + np.exp(parts.change[1])
@@ -156,7 +122,7 @@ class OutputGP:
 
         self.posterior.extra[slots] = self.history.surprise[slots] = 0.0
         recent = self.history.recent
-        recent[slots] = self.history.running[step.RECENT_NOISE] = recent[slots[0]]
+        recent[slots] = self.history.running[RECENT_NOISE] = recent[slots[0]]
         self.rebuild()
 
     def change_units(self, growth: float) -> None:
@@ -168,6 +134,6 @@ class OutputGP:
         parts, shrink = self.parts, growth**-2
         parts.noise[0] += (1 - parts.noise[1]) * np.log(shrink)
         self.history.recent[:] *= shrink
-        self.history.running[step.RECENT_NOISE] *= shrink
+        self.history.running[RECENT_NOISE] *= shrink
         self.posterior.extra[:] *= shrink
         self.rebuild()

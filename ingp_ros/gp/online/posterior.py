@@ -56,7 +56,7 @@ def _downdate(posterior: Posterior, slot: int, scale: float, size: int) -> None:
     symmetric.add_outer(posterior.inverse, -scale, posterior.column, size)
 
 
-@jit
+@helper
 def remove(posterior: Posterior, slot: int, size: int) -> None:
     precision = symmetric.get(posterior.inverse, slot, slot)
     _downdate(posterior, slot, 1.0 / precision, size)

@@ -7,9 +7,10 @@ docs/model-message.md gives the formulas.
 
 import threading
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from ingp_ros.gp import kernels
@@ -22,7 +23,6 @@ from ingp_ros.gp.simd import aligned_zeros, dot, padded
 
 MAX_ANCHORS = 64
 UNKNOWN_STD = 1e3
-CONSTANT_STD = 1e-9  # Of an output that has never varied, at inputs like those seen.
 _POINT, _FEATURES = PROBE_ROWS, PROBE_ROWS + 1  # The scratch rows after the probe's.
 
 
@@ -49,6 +49,12 @@ class Spread(NamedTuple):
     noise: Array  # (outputs, 2 + 2 inputs)
     recent: Array  # (outputs,)
     widening: Array  # (outputs,); zero while nothing is known
+
+
+@register_jitable
+def constant_std(value: Any) -> Any:
+    """Of an output that has always had this value, at inputs like those seen."""
+    return 1e-9 * np.maximum(1.0, np.abs(value))
 
 
 @helper
@@ -128,7 +134,7 @@ def deviations(
 ) -> None:
     """out[0] is the predictive standard deviation, and out[1] that of the noise alone.
 
-    `exact` holds the scaled noise-free variances, or is empty to have them approximated.
+    `exact` holds the scaled noise-free variances by output, or is empty to have them approximated.
     """
     n_inputs, probe, point = points.shape[1], as_probe(scratch), scratch[_POINT]
     for m in range(len(points)):
@@ -137,11 +143,11 @@ def deviations(
             scale = mean.scale[n_inputs + o]
             if scale == 0.0:
                 is_known = spread.widening[o] > 0.0 and novelty == 1.0
-                floor = CONSTANT_STD * max(1.0, abs(mean.centre[n_inputs + o]))
+                floor = constant_std(mean.centre[n_inputs + o])
                 out[0, m, o] = out[1, m, o] = floor if is_known else UNKNOWN_STD
                 continue
             if len(exact):
-                latent = exact[m, o]
+                latent = exact[o, m]
             else:
                 shape = _shape(mean, o, spread.anchors[o, 0], spread.anchors[o, -1])
                 kernels.locate(shape, probe)

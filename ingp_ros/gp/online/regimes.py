@@ -6,8 +6,9 @@ import numpy as np
 
 from ingp_ros.gp import symmetric
 from ingp_ros.gp.jit import Array, Indices
-from ingp_ros.gp.online import change, step, tuning
+from ingp_ros.gp.online import change, tuning
 from ingp_ros.gp.online.change import BURST, Evidence
+from ingp_ros.gp.online.live import CLEARED, SUSPICION, WIDENING
 from ingp_ros.gp.online.output import OutputGP
 
 # Log priors, per sample. Bursts are the commoner, but each further sample makes one less likely.
@@ -15,7 +16,6 @@ _CHANGE_PRIOR, _BURST_PRIOR, _BURST_DECAY = -6.0, -5.0, 0.8
 _SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
 _CONFIDENCE, _HEDGE_FROM = 0.95, 0.03
 _UNSEEN_SHARE = 0.5  # Of the size that is given to outputs that show no change yet.
-_NOTABLE = 3.0  # The log Bayes factor in one output that makes all of them worth a test.
 _LEAST_SAMPLES = 30
 
 
@@ -24,7 +24,7 @@ def _weigh(gp: OutputGP, slots: Indices) -> Evidence:
     recent = gp.history.recent[slots] + 1e-12
     usual = np.sort(recent)[len(recent) // 2]
     factor = np.minimum(1.0, 1.5 * usual / recent) ** max(0.0, gp.parts.noise[1])
-    factor *= max(1.0, gp.history.running[step.WIDENING])
+    factor *= max(1.0, gp.history.running[WIDENING])
     return change.weigh(gp.posterior, gp.samples.arrays, slots, factor)
 
 
@@ -74,11 +74,13 @@ def respond(outputs: Sequence[OutputGP], suspects: Sequence[OutputGP]) -> tuple[
     if len(slots) < min(_LEAST_SAMPLES, outputs[0].samples.capacity) // 2:
         return [], 0
     weighed = {gp: _weigh(gp, slots) for gp in suspects}
-    shortfalls = {gp: _NOTABLE - each.log_factors[:BURST].max() for gp, each in weighed.items()}
+    shortfalls = {
+        gp: change.NOTABLE - each.log_factors[:BURST].max() for gp, each in weighed.items()
+    }
     if min(shortfalls.values()) > 0:
         for gp, shortfall in shortfalls.items():  # Test again only once the suspicion has grown.
             running = gp.history.running
-            running[step.CLEARED] = running[step.SUSPICION] + min(2 * shortfall, 4.0)
+            running[CLEARED] = running[SUSPICION] + min(2 * shortfall, 4.0)
         return [], 0
     evidence = [weighed.get(gp) or _weigh(gp, slots) for gp in outputs]
     earliest = max(0, len(slots) - min(gp.progress.regime_age for gp in outputs) + 1)

@@ -61,6 +61,11 @@ class SampleSet:
     def window(self) -> Indices:
         return self.arrays.order[self.count - min(WINDOW, self.count // 2) : self.count]
 
+    @property
+    def output_scales(self) -> Array:
+        """Zero for an output that has never varied, and so has no GP."""
+        return self.scaling.scale[self.n_inputs :]
+
     def add(self, values: list[float], clock: float) -> None:
         slot = self.arrays.order[self.count]
         self.raw[:, slot], self.arrays.clock[slot] = values, clock

@@ -4,7 +4,8 @@ import numpy as np
 
 from ingp_ros.gp import symmetric
 from ingp_ros.gp.jit import Array
-from ingp_ros.gp.online import gradient, hyperparameters, noise, step
+from ingp_ros.gp.online import gradient, hyperparameters, noise
+from ingp_ros.gp.online.live import MISFIT
 from ingp_ros.gp.online.output import OutputGP
 
 _LONGEST_STEP = 1.5  # In any one logarithm.
@@ -79,7 +80,7 @@ def tune(gp: OutputGP) -> None:
     longer = min(2 * progress.tuning_interval, 4 * usual)
     progress.tuning_interval = max(usual, longer) if is_settled else usual
     progress.tuned_age = 0
-    gp.history.running[step.MISFIT] = 0.0
+    gp.history.running[MISFIT] = 0.0
 
 
 def is_due(gp: OutputGP) -> bool:
@@ -87,4 +88,4 @@ def is_due(gp: OutputGP) -> bool:
     age = gp.progress.tuned_age
     if age >= gp.progress.tuning_interval:
         return True
-    return age >= 4 and gp.history.running[step.MISFIT] > 20 + 0.3 * age
+    return age >= 4 and gp.history.running[MISFIT] > 20 + 0.3 * age

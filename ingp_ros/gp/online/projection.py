@@ -1,0 +1,80 @@
+"""The variance in a form whose size does not depend on the number of samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ingp_ros.gp import kernels, symmetric
+from ingp_ros.gp.jit import Array, jit
+from ingp_ros.gp.online.covariance import fill_temporal, todays_prior
+from ingp_ros.gp.online.output import OutputGP
+from ingp_ros.gp.online.predictor import MAX_ANCHORS
+from ingp_ros.gp.online.samples import SampleSet
+from ingp_ros.gp.simd import add_scaled, aligned_zeros, padded
+
+
+class Projection(NamedTuple):
+    """One output's part of the first four arrays of a `Spread`."""
+
+    anchors: Array
+    whitening: Array
+    explained: Array
+    prior: Array
+
+
+@jit
+def _pick_anchors(
+    shape: kernels.Shape,
+    rows: Array,
+    missed: Array,
+    factor: Array,
+    anchors: Array,
+    whitening: Array,
+) -> None:
+    """A pivoted Cholesky factor of the shape, and the inverse of its triangle at the pivots."""
+    probe, size = kernels.as_probe(rows), len(missed)
+    for a in range(len(whitening)):
+        pivot = 0
+        for j in range(size):
+            pivot = j if missed[j] > missed[pivot] else pivot
+        if missed[pivot] < 1e-9:
+            return
+        kernels.move_to(shape, pivot, probe)
+        kernels.evaluate(shape, probe, size)
+        for d in range(len(shape.precisions)):
+            anchors[0, d, a] = probe.coordinates[d]
+            if len(anchors) == 2:
+                anchors[1, d, a] = probe.lengths[d]
+        norm = 1.0 / np.sqrt(missed[pivot])
+        whitening[a, a] = norm
+        add_scaled(factor[a], norm, probe.values, size)
+        for earlier in range(a):
+            overlap = -norm * factor[earlier, pivot]
+            add_scaled(factor[a], overlap, factor[earlier], size)
+            add_scaled(whitening[a], overlap, whitening[earlier], len(whitening))
+        for j in range(size):
+            missed[j] -= factor[a, j] ** 2
+
+
+def anchor_shape(samples: SampleSet, kind: int) -> tuple[int, int, int]:
+    """Many outputs get fewer anchors each, which keeps a model message under 1 MB."""
+    has_lengths = kind == kernels.LOCAL_SMOOTHNESS
+    return 1 + has_lengths, samples.n_inputs, min(MAX_ANCHORS, padded(560 // samples.n_outputs))
+
+
+def project(gp: OutputGP, clock: float) -> Projection:
+    samples, size, theta = gp.samples, gp.samples.size, gp.covariance.amplitudes
+    basis = samples.arrays.basis[:, :size]
+    anchors = np.ones(anchor_shape(samples, gp.covariance.shape.kind))
+    n_anchors = anchors.shape[2]
+    missed, features = basis[0].copy(), aligned_zeros(n_anchors + padded(len(basis)), size)
+    whitening = np.zeros((n_anchors, n_anchors))
+    _pick_anchors(gp.covariance.shape, gp.row.probe, missed, features, anchors, whitening)
+    features[n_anchors : n_anchors + len(basis)] = basis
+    fill_temporal(gp.covariance, samples.arrays, clock, samples.newest, size, gp.row.temporal)
+    mixed = np.einsum("bf,bj->fj", theta, gp.row.temporal[:, :size])
+    covariances = features * mixed[-1]
+    covariances[n_anchors : n_anchors + len(basis)] = basis * mixed[:-1]
+    explained = symmetric.quadratic_form(gp.posterior.inverse, covariances)
+    explained = np.tril(explained) + np.tril(explained, -1)  # The same form, from half the work.
+    return Projection(anchors, whitening, explained, todays_prior(gp.covariance, samples.newest))
