@@ -5,6 +5,8 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ingp_ros.dynamics.channels import Channels, choose, usual_outputs
 from ingp_ros.dynamics.decoding import BadMessage, Reading
 from ingp_ros.dynamics.held import HeldSignal
@@ -13,7 +15,8 @@ from ingp_ros.dynamics.timeline import Timeline
 from ingp_ros.dynamics.velocities import Differentiator
 
 _SNAP = 0.1  # A state within this share of dt from a window's start is used as it is.
-_DETOUR = 0.45  # How far a check's start may move, as a share of dt, to avoid a flagged state.
+_DETOUR = 0.45  # How far a window's start may move, as a share of dt, to avoid a glitch.
+_NEIGHBOURS, _SPIKE = 4, 12.0
 _CONVINCING = 3  # Messages in a row with other channels, to replace those of a first message.
 
 
@@ -128,11 +131,26 @@ class Pairing:
         return self._sample(min(near, key=lambda s: abs(s.time - wanted)), window.end) or window
 
     def claim(self, window: Sample) -> bool:
-        """Whether to learn this window: true unless it overlaps the last one claimed."""
-        if window.start.time < self._sampled_until:
+        """Whether to learn this window: not if it overlaps the last one claimed.
+
+        Nor, for a while, if it starts at a glitch. The way back from one looks to the model like
+        sound dynamics at a novel state, so no noise level would protect it.
+        """
+        gap = window.start.time - self._sampled_until
+        if gap < 0 or (gap < _DETOUR * self.settings.dt and self._is_spike(window.start)):
             return False
         self._sampled_until, self._is_settled = window.end.time, True
         return True
+
+    def _is_spike(self, state: State) -> bool:
+        """Whether it strays from the states on both sides far more than they do themselves."""
+        index = bisect_left(self._times, state.time)
+        if not _NEIGHBOURS <= index < len(self._states) - _NEIGHBOURS:
+            return False
+        near = np.array([s.values for s in self._states[index - _NEIGHBOURS :][: 2 * _NEIGHBOURS + 1]])
+        median = np.sort(near, axis=0)[_NEIGHBOURS]
+        usual = np.sort(np.abs(near - median), axis=0)[-3]
+        return bool(np.any(np.abs(state.values - median) > _SPIKE * usual))
 
     def _timeout(self, index: int) -> float:
         return self.settings.command_timeout if index < len(self.settings.command_topics) else 0.0
