@@ -19,7 +19,7 @@ _FREE_HEADING = (
 
 # Weights, against a metre of position error.
 # Per unit of each force, and of its change. The tail is weak, and shakes nothing.
-_EFFORT, _JERK = np.array([0.005, 0.005, 0.002]), np.array([0.11, 0.11, 0.02])
+_EFFORT, _JERK = np.array([0.005, 0.005, 0.001]), np.array([0.11, 0.11, 0.01])
 _SWING = 0.03  # Per rad/s of roll and pitch.
 _DOUBT = 0.4  # Per m/s² that the model is unsure of.
 _WALL, _HEADING = 5.0, 0.5

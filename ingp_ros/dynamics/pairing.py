@@ -147,7 +147,9 @@ class Pairing:
         index = bisect_left(self._times, state.time)
         if not _NEIGHBOURS <= index < len(self._states) - _NEIGHBOURS:
             return False
-        near = np.array([s.values for s in self._states[index - _NEIGHBOURS :][: 2 * _NEIGHBOURS + 1]])
+        near = np.array(
+            [s.values for s in self._states[index - _NEIGHBOURS :][: 2 * _NEIGHBOURS + 1]]
+        )
         median = np.sort(near, axis=0)[_NEIGHBOURS]
         usual = np.sort(np.abs(near - median), axis=0)[-3]
         return bool(np.any(np.abs(state.values - median) > _SPIKE * usual))
