@@ -1,10 +1,11 @@
 """The nodes over real DDS, on this machine only.
 
-python benchmarks/node.py latency | start | cycle | sustain [--seconds S]
+python benchmarks/node.py latency | start | stop | cycle | sustain [--seconds S]
 """
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -136,6 +137,18 @@ def start(graph: Graph, _: float) -> None:
     print_table(["Start, s", "First prediction", "First learned prediction"], rows)
 
 
+def stop(graph: Graph, seconds: float) -> None:
+    """With dt 0.02, the learner is in a refit for most of the time that it works."""
+    robot, waits, path = Robot(graph), [], graph.folder / "model.npz"
+    for number in (signal.SIGINT, signal.SIGTERM) * 3:
+        learner = graph.start("learner", dt=0.02, model_path=path)
+        robot.fly(seconds)
+        began, status = time.perf_counter(), learner.stop(number)
+        waits.append(time.perf_counter() - began)
+        assert status == 0 and "saved" in learner.output, learner.output
+    print(f"From the signal to a saved model and exit 0: at most {max(waits):.2f} s")
+
+
 def sustain(graph: Graph, seconds: float) -> None:
     robot, learner, rows = Robot(graph), graph.start("learner", dt=0.02), []
     graph.node.create_subscription(UInt8MultiArray, topics.MODEL, lambda _: None, topics.LATCHED)
@@ -173,6 +186,7 @@ if __name__ == "__main__":
     parts = {
         "latency": (latency, 30),
         "start": (start, 0),
+        "stop": (stop, 8),
         "sustain": (sustain, 600),
         "cycle": (cycle, 75),
     }

@@ -65,6 +65,11 @@ def measure(capacity: int, n_inputs: int, n_outputs: int, updates: int) -> dict[
             lambda i, each=each: each.predict(X[i : i + 1], return_std=True), 50
         )
         found[who + "batch"] = median(lambda _, each=each: each.predict(X[:1000]), 7)
+    fresh = []
+    for x, y in zip(X[-100:], Y[-100:], strict=True):
+        model.update(x, y)
+        fresh.append(median(lambda _: model.predict(X[:1], return_std=True), 1))
+    found["fresh std"] = float(np.median(fresh))
     found["jacobian"] = median(lambda i: model.linearize(X[i : i + 1]), 300)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.npz"
@@ -82,6 +87,7 @@ def headline() -> None:
         ("Mean at one point", "mean", "scikit-learn", "sklearn mean", 40),
         ("Mean and Jacobian", "jacobian", "our mean alone", "mean", 1 / 3),
         ("Mean and exact std", "std", "scikit-learn", "sklearn std", 3),
+        ("The same, just after an update", "fresh std", "scikit-learn", "sklearn std", 3),
         ("Mean at 1,000 points", "batch", "scikit-learn", "sklearn batch", 5),
     ]
     try:

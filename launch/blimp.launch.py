@@ -31,9 +31,7 @@ def nodes(context: LaunchContext) -> list[Node]:
     def is_set(name: str) -> bool:
         return evaluate_condition_expression(context, [LaunchConfiguration(name)])
 
-    # launch_ros would only warn, and fly on the defaults.
-    if not Path(text("params_file")).is_file():
-        raise FileNotFoundError(f"params_file {text('params_file')} does not exist")
+    file = Path(text("params_file")).resolve(strict=True)  # launch_ros would only warn.
     speed = float(text("speed"))
     clock = {"use_sim_time": is_set("use_sim_time") or (is_set("sim") and speed != 1)}
     wanted: dict[str, dict[str, object]] = {"learner": {}}
@@ -46,7 +44,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             package="ingp_ros",
             executable=executable,
             namespace=text("namespace"),
-            parameters=[text("params_file"), clock | own],
+            parameters=[str(file), clock | own],
             output="screen",
         )
         for executable, own in wanted.items()

@@ -12,10 +12,8 @@ from launch import LaunchContext, LaunchDescription
 
 def learner(context: LaunchContext) -> list[Node]:
     file = LaunchConfiguration("params_file").perform(context)
-    # launch_ros would only warn, and learn on the defaults.
-    if file and not Path(file).is_file():
-        raise FileNotFoundError(f"params_file {file} does not exist")
-    parameters: list[object] = [file] if file else []
+    # Strict, as launch_ros would only warn of a missing file.
+    parameters: list[object] = [str(Path(file).resolve(strict=True))] if file else []
     if evaluate_condition_expression(context, [LaunchConfiguration("use_sim_time")]):
         parameters.append({"use_sim_time": True})
     namespace = LaunchConfiguration("namespace")

@@ -13,9 +13,7 @@ _PROBES = _PROBE * np.vstack([np.eye(3), -np.eye(3)])
 _STEP_SHARES = np.array([1.0, 0.5, 0.2, 0.05, 0.0])
 _NEWTON_SHARES = np.append(0.5 ** np.arange(12), 0.0)
 _MARGIN = 0.4  # m, kept from the walls.
-_FREE_HEADING = (
-    0.9  # rad. Within this of the course, at speed, the heading is the planner's to choose.
-)
+_FREE_HEADING = 0.9  # rad. This near the course, at speed, the planner chooses the heading.
 
 # Weights, against a metre of position error.
 # Per unit of each force, and of its change. The tail is weak, and shakes nothing.

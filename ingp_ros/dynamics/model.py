@@ -84,9 +84,13 @@ class DynamicsModel:
 
     def doubt(self, state: ArrayLike, command: ArrayLike) -> Array:
         """The part of the predictive standard deviation that more samples would remove."""
+        return self._doubt_and_noise(state, command)[0]
+
+    def _doubt_and_noise(self, state: ArrayLike, command: ArrayLike) -> Array:
         batch, _, _, points = self._points(state, command)
         _, std, noise = self.predictor.assess(points)
-        return np.sqrt(np.maximum(std**2 - noise**2, 0.0)).reshape(*batch, std.shape[1])
+        parts = np.sqrt(np.maximum(std**2 - noise**2, 0.0)), np.minimum(noise, std)
+        return np.reshape(parts, (2, *batch, std.shape[1]))
 
     def _derivatives(self, state: ArrayLike, command: ArrayLike) -> list[Array]:
         batch, states, commands, points = self._points(state, command)
@@ -132,9 +136,7 @@ class DynamicsModel:
     def _spread(self, states: Array, commands: Array) -> Array:
         """To first order. Noise is new at each step, but the model's error repeats."""
         by_state, _, by_change = self._derivatives(states[:, :-1], commands)
-        _, std = self.predict(states[:, :-1], commands, return_std=True)
-        doubt = self.doubt(states[:, :-1], commands)
-        noise = np.sqrt(np.maximum(std**2 - doubt**2, 0.0))
+        doubt, noise = self._doubt_and_noise(states[:, :-1], commands)
         covariance = np.zeros((len(states), states.shape[2], states.shape[2]))
         bias, variances = np.zeros((len(states), *by_change.shape[2:])), np.zeros_like(states)
         for k in range(commands.shape[1]):
@@ -146,8 +148,6 @@ class DynamicsModel:
 
     def warm_up(self) -> None:
         """Compile now, or load from the cache, so that no later call has to."""
-        state, commands = (
-            np.zeros(len(self.channels.state)),
-            np.zeros((1, len(self.channels.signals))),
-        )
+        state = np.zeros(len(self.channels.state))
+        commands = np.zeros((1, len(self.channels.signals)))
         self.rollout(state, commands, return_std=True)

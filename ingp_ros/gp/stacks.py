@@ -39,31 +39,29 @@ def _layer_type(stack: Any) -> Any:
     return stack.copy(ndim=stack.ndim - 1) if isinstance(stack, numba.types.Array) else stack
 
 
+def _emit_layer(context: Any, builder: Any, kind: Any, value: Any, output: Any) -> Any:
+    if isinstance(kind, numba.types.BaseTuple):
+        fields = [
+            _emit_layer(context, builder, field, builder.extract_value(value, index), output)
+            for index, field in enumerate(kind)
+        ]
+        return context.make_tuple(builder, _layer_type(kind), fields)
+    if not isinstance(kind, numba.types.Array):
+        return value
+    length = builder.extract_value(context.make_array(kind)(context, builder, value).shape, 0)
+    index = builder.select(builder.icmp_signed("<", output, length), output, length.type(0))
+    getitem = context.get_function(operator.getitem, _layer_type(kind)(kind, numba.intp))
+    return getitem(builder, [value, index])
+
+
 @intrinsic
 def _compiled_layer(_: Any, stack: Any, output: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        def view(kind: Any, value: Any) -> Any:
-            if isinstance(kind, numba.types.BaseTuple):
-                fields = [
-                    view(each, builder.extract_value(value, i)) for i, each in enumerate(kind)
-                ]
-                return context.make_tuple(builder, _layer_type(kind), fields)
-            if not isinstance(kind, numba.types.Array):
-                return value
-            length = builder.extract_value(
-                context.make_array(kind)(context, builder, value).shape, 0
-            )
-            index = builder.select(
-                builder.icmp_signed("<", args[1], length), args[1], length.type(0)
-            )
-            getitem = context.get_function(operator.getitem, _layer_type(kind)(kind, numba.intp))
-            return getitem(builder, [value, index])
-
-        return view(stack, args[0])
+        return _emit_layer(context, builder, stack, *args)
 
     return _layer_type(stack)(stack, numba.intp), generate
 
 
-overload(layer, inline="always")(
-    lambda stack, output: lambda stack, output: _compiled_layer(stack, output)
-)
+@overload(layer, inline="always", strict=False)
+def _overload_layer(stack: Any, output: Any) -> Any:
+    return lambda stack, output: _compiled_layer(stack, output)

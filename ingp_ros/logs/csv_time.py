@@ -37,6 +37,7 @@ class TimeReader:
     def __init__(self, table: Table, column: str) -> None:
         self._table, self._column = table, column
         self._unit: float | None = None
+        self._last: tuple[float, float] | None = None  # The last clock time, as read and unwrapped.
 
     def seconds(self, cells: pd.Series) -> Array:
         if ":" in self._table.first_cell(self._column):
@@ -68,16 +69,30 @@ class TimeReader:
         text = cells.astype("string").str.strip().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
         text = text.mask(text == "")
         first = self._table.first_cell(self._column)
-        if re.fullmatch(r"\d+:\d\d([.,]\d+)?", first):
+        if has_no_hours := re.fullmatch(r"\d+:\d\d([.,]\d+)?", first):
             text = "00:" + text
         if re.fullmatch(r"(\d+ days? )?\d+(:\d\d){1,2}([.,]\d+)?", first):
             spans = pd.to_timedelta(text, errors="coerce")
         else:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # Day first or month first: only differences count.
+                warnings.simplefilter("ignore")  # Day first or month first: see `_unwrap`.
                 dates = pd.to_datetime(text, errors="coerce", utc=True, format="mixed")
             spans = dates - pd.Timestamp(0, tz="UTC")
         if (bad := spans.isna() & text.notna()).any():
             line = bad.idxmax()
             raise ValueError(f"{self._table.path}, line {line}: {cells[line]!r} is not a time")
-        return np.asarray(spans.dt.total_seconds(), dtype=float)
+        seconds = np.array(spans.dt.total_seconds(), dtype=float)
+        return self._unwrap(seconds, 3600.0 if has_no_hours else 86400.0)
+
+    def _unwrap(self, seconds: Array, period: float) -> Array:
+        """At midnight a time of day starts again, and a day read as a month leaps by whole days."""
+        known = np.isfinite(seconds)
+        if known.any():
+            read = seconds[known]
+            last_read, last_unwrapped = self._last or (read[0], read[0])
+            steps = np.diff(read, prepend=last_read)
+            leaps = period * np.round(steps / period)
+            leaps *= np.abs(steps - leaps) < _LONGEST_STEP
+            seconds[known] = read + (last_unwrapped - last_read) - leaps.cumsum()
+            self._last = read[-1], seconds[known][-1]
+        return seconds

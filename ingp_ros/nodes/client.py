@@ -59,9 +59,7 @@ class DynamicsClient:
         compile_models()
         self.model: DynamicsModel | None = None  # Immutable: hold on to one for a planning cycle.
         self.recent_flags: deque[Flags] = deque(maxlen=256)
-        self.last_change: float | None = (
-            None  # When the dynamics last changed, by the states' stamps.
-        )
+        self.last_change: float | None = None  # By the states' stamps.
         self._node = node
         self._latest: dict[str, Any] = {}
         self._heard = -math.inf
@@ -104,10 +102,8 @@ class DynamicsClient:
     def state_vector(self, message: Any) -> Array:
         """An Odometry, JointState or array message, as `predict` and the others take it."""
         kind = type(message)
-        reading = decoding.state_decoder(f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}")(
-            message
-        )
-        return np.array(reading.values)
+        decode = decoding.state_decoder(f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}")
+        return np.array(decode(message).values)
 
     def predict(self, state: ArrayLike, command: ArrayLike, return_std: bool = False) -> Any:
         """See `DynamicsModel.predict`."""

@@ -30,9 +30,8 @@ class ControllerNode(SettingsNode[ControlSettings]):
         super().__init__("blimp_controller", ControlSettings())
         self._created = time.monotonic()
         self._client, self._pilot = DynamicsClient(self), Pilot(self.settings)
-        self._states: deque[tuple[float, float, Array]] = deque(
-            maxlen=256
-        )  # Arrival, stamp, state.
+        # Arrival, stamp and state.
+        self._states: deque[tuple[float, float, Array]] = deque(maxlen=256)
         self._frame, self._mode = "", ""
         self._has_commanded = False
         self._commands = self.create_publisher(Float64MultiArray, topics.COMMAND, 10)
@@ -43,12 +42,10 @@ class ControllerNode(SettingsNode[ControlSettings]):
         wall_timer(self, 0.25, self._watch)
 
     def adopt(self, settings: ControlSettings) -> None:
-        if settings.waypoints != self.settings.waypoints:
+        old = self.settings
+        if settings.waypoints != old.waypoints:
             self._pilot.fly_to(None)
-        if (settings.cruise_speed, settings.volume) != (
-            self.settings.cruise_speed,
-            self.settings.volume,
-        ):
+        if settings.cruise_speed != old.cruise_speed or settings.volume != old.volume:
             self._pilot.start_again()
         self._pilot.settings = settings
         self._timer.timer_period_ns = int(settings.period * 1e9)

@@ -60,15 +60,13 @@ class Follower:
                 o.durability == DurabilityPolicy.TRANSIENT_LOCAL for o in offers
             ):
                 qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        if self._subscription and (self.message_type, self._subscription.qos_profile) == (
-            message_type,
-            qos,
-        ):
+        is_same_type = self.message_type == message_type
+        if self._subscription and is_same_type and self._subscription.qos_profile == qos:
             return
         self.close()
         try:
             loaded = message_class(message_type)
-            if message_type != self.message_type or self._callback is None:
+            if not is_same_type or self._callback is None:
                 self._callback = self._connect(message_type)
         except ValueError as error:
             self.problem = f"cannot use {self.topic}: {error}"

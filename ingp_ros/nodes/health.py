@@ -45,10 +45,8 @@ class Health:
         if len(self._mean_squares) != len(check.std):
             self._mean_squares = [0.0] * len(check.std)
         for o, (residual, std) in enumerate(zip(check.residual, check.std, strict=True)):
-            square = (
-                min(abs(residual), threshold) * std
-            ) ** 2  # A glitch is not the model's error.
-            self._mean_squares[o] += 0.01 * (square - self._mean_squares[o])
+            error = min(abs(residual), threshold) * std  # A glitch is not the model's error.
+            self._mean_squares[o] += 0.01 * (error**2 - self._mean_squares[o])
 
     def warn(self, kind: str, text: str) -> None:
         self._note(kind, DiagnosticStatus.WARN, text)

@@ -40,6 +40,14 @@ def test_samples_span_dt_and_never_overlap_at_any_rate(rate, jitter, skew):
     assert all(a.end.time <= b.start.time for a, b in pairwise(found))
 
 
+def test_no_sample_starts_at_a_glitch(random):
+    values = np.sin(np.arange(4000) / 40) + 0.002 * random.normal(size=4000)
+    values[15::17] += 5
+    found = samples([(k / 40, 1 + k / 40, value) for k, value in enumerate(values.tolist())])
+    assert max(sample.x[0] for sample in found) < 1.1
+    assert len(found) > 390 and max(sample.y[0] for sample in found) > 4
+
+
 @pytest.mark.parametrize("delay", [0.0, 0.1])
 def test_the_command_is_the_mean_over_the_shifted_window(delay, random):
     lags = 0.001 + 0.02 * random.random(400) * (np.arange(400) % 3 > 0)

@@ -1,9 +1,12 @@
+from typing import NamedTuple
+
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingp_ros.gp import simd, symmetric
+from ingp_ros.gp import simd, stacks, symmetric
 from ingp_ros.gp.jit import jit
 
 
@@ -59,3 +62,33 @@ def test_the_inverse_equals_lapacks(size, random):
 
 def test_an_indefinite_matrix_is_reported():
     assert np.isnan(symmetric.inverse_and_log_determinant(np.array([[1.0, 2.0], [2.0, 1.0]]))[1])
+
+
+class Pair(NamedTuple):
+    own: np.ndarray
+    shared: np.ndarray
+    number: int
+
+
+class Nested(NamedTuple):
+    pair: Pair
+    counts: np.ndarray
+
+
+def test_a_stacks_layers_are_the_same_views_in_python_and_in_compiled_code():
+    @numba.njit
+    def mark(stack, output):
+        one = stacks.layer(stack, output)
+        one.pair.own[1] = one.pair.shared[0] + one.pair.number
+        one.counts[0] = output
+
+    counts = stacks.zeros_like(np.zeros(1, np.int64), 3)
+    stack = Nested(Pair(np.zeros((3, 2)), np.array([[5.0]]), 7), counts)
+    mark(stack, 2)
+    one = stacks.layer(stack, 2)
+    assert (one.pair.own.tolist(), one.pair.shared.tolist(), one.counts.tolist()) == (
+        [0, 12],
+        [5],
+        [2],
+    )
+    assert not stack.pair.own[:2].any()

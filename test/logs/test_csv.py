@@ -21,7 +21,8 @@ def times(convert, name="time"):
 
 
 def date(form):
-    return times(lambda t: datetime.fromtimestamp(1_700_000_000 + t, timezone.utc).strftime(form))
+    """Midnight of 2 November comes three seconds in."""
+    return times(lambda t: datetime.fromtimestamp(1_698_969_597 + t, timezone.utc).strftime(form))
 
 
 VARIANTS = {
@@ -45,7 +46,9 @@ VARIANTS = {
     "epoch nanoseconds": times(lambda t: str(1_700_000_000 * 10**9 + round(1e9 * t)), "stamp"),
     "ISO dates": date("%Y-%m-%dT%H:%M:%S.%fZ"),
     "day first": date("%d.%m.%Y %H:%M:%S.%f"),
+    "month first": date("%m/%d/%Y %I:%M:%S.%f %p"),
     "time of day": date("%H:%M:%S.%f"),
+    "minutes and seconds": date("%M:%S.%f"),
 }
 
 

@@ -78,11 +78,8 @@ class Regressor:
             self.fit_output(scaled, column, weights[used] / weights.max())
             for column in np.ascontiguousarray(((columns - y_centre) / y_scale).T)
         ]
-        self._x, self._y, self._is_flat = (
-            (x_centre, x_scale),
-            (y_centre, y_scale),
-            targets.ndim == 1,
-        )
+        self._x, self._y = (x_centre, x_scale), (y_centre, y_scale)
+        self._is_flat = targets.ndim == 1
         self.n_features_in_ = points.shape[1]
         noise = np.full((len(used), len(y_scale)), np.inf)
         noise[used] = np.sqrt([fit.posterior.noise for fit in self._fits]).T * y_scale

@@ -72,11 +72,8 @@ def fill_temporal(
         store(out, (STATIC, j), gains)
         store(out, (SLOW, j), gains * (1.0 + slow) * exp_minus(slow))
         store(out, (FAST, j), gains * (1.0 + fast) * exp_minus(fast))
-        store(
-            out,
-            (REGIME, j),
-            0.0 - gains * maximum(0.0 - load(covariance.regime, j), splat(-regime)),
-        )
+        minus_shared = maximum(0.0 - load(covariance.regime, j), splat(-regime))
+        store(out, (REGIME, j), 0.0 - gains * minus_shared)
 
 
 @jit

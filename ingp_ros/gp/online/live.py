@@ -36,11 +36,8 @@ class Live(NamedTuple):
 
 def empty_shapes(samples: SampleSet, kernel: str) -> kernels.Shape:
     """A stack. Only `deep_covariance` needs coordinates other than the samples' own."""
-    kind, n_outputs, inputs = (
-        kernels.NAMES.index(kernel),
-        samples.n_outputs,
-        samples.arrays.basis[1:],
-    )
+    kind, n_outputs = kernels.NAMES.index(kernel), samples.n_outputs
+    inputs = samples.arrays.basis[1:]
     n_inputs, n_units = len(inputs), N_UNITS * (kind >= kernels.LOCAL_SMOOTHNESS)
     is_warped, has_lengths = kind == kernels.DEEP_COVARIANCE, kind == kernels.LOCAL_SMOOTHNESS
     return kernels.Shape(

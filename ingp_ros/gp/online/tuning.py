@@ -71,9 +71,8 @@ def tune(gp: OutputGP) -> None:
             break
     progress = gp.progress
     count, is_full = gp.samples.count, gp.samples.count >= gp.samples.capacity
-    experience = max(
-        count, min(progress.regime_age, 800)
-    )  # A small model has seen more than it holds.
+    # A small model has seen more than it holds.
+    experience = max(count, min(progress.regime_age, 800))
     usual = max(2, min(experience, 4 * progress.regime_age) // _TURNS)
     # In a full model, replacing samples alone moves the optimum by a few nats.
     is_settled = gained < (_LARGE_GAIN if is_full else _SMALL_GAIN)
