@@ -124,17 +124,18 @@ def state_decoder(message_type: str) -> Decoder:
     return lambda message: body_reading(numbers(message), seconds(message.header.stamp))
 
 
-def _field_names(value: Any) -> list[str]:
-    if hasattr(value, "get_fields_and_field_types"):
-        return list(value.get_fields_and_field_types())
-    names = getattr(value, "__dataclass_fields__", ())
+@lru_cache(maxsize=256)
+def _field_names(kind: Any) -> list[str]:
+    if hasattr(kind, "get_fields_and_field_types"):
+        return list(kind.get_fields_and_field_types())
+    names = getattr(kind, "__dataclass_fields__", ())
     return [name for name in names if name[0].islower()]  # Not constants.
 
 
 def _numbers(value: Any, path: str) -> Iterator[tuple[str, float]]:
     if isinstance(value, (int, float, np.number, np.bool_)):
         yield path, float(value)
-    elif names := _field_names(value):
+    elif names := _field_names(value.__class__):
         for name in names:
             if name not in ("header", "layout", "covariance"):
                 yield from _numbers(getattr(value, name), f"{path}.{name}" if path else name)
@@ -152,7 +153,8 @@ def _pick(message: Any, field: str) -> Any:
         elif hasattr(message, step):
             message = getattr(message, step)
         else:
-            raise BadMessage(f"it has no field {step!r}; {suggest(step, _field_names(message))}")
+            hint = suggest(step, _field_names(message.__class__))
+            raise BadMessage(f"it has no field {step!r}; {hint}")
     return message
 
 

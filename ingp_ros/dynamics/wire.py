@@ -41,6 +41,7 @@ def _shapes(
         "noise": (p, 2 + 2 * d),
         "recent": (p,),
         "widening": (p,),
+        "correction": (p, 2),
     }
 
 

@@ -196,6 +196,14 @@ def get(matrix: Symmetric, row: int, column: int) -> float:
     return value
 
 
+@jit
+def get_block(matrix: Symmetric, rows: Indices, out: Array) -> None:
+    """out = matrix[rows][:, rows]"""
+    for i in range(len(rows)):
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = get(matrix, rows[i], rows[j])
+
+
 @helper
 def set_lower_row(matrix: Symmetric, row: int, values: Array) -> None:
     """Set a row as far as the end of its diagonal tile. Nothing may be pending."""

@@ -100,6 +100,7 @@ def evaluate_as_documented(data, state, signals):
     )
     anchors, whitening, explained = take(p, 1 + (kind == 2), d, m), triangles(m), triangles(f)
     prior, noise, recent, widening = take(p, 2 + d), take(p, 2 + 2 * d), take(p), take(p)
+    ceiling, power = take(p, 2).T
     assert next(numbers, None) is None
 
     values = dict(zip(lines[0] + lines[1], [*state, *signals], strict=True))
@@ -141,8 +142,9 @@ def evaluate_as_documented(data, state, signals):
             + noise[o, 2::2] @ g
             + noise[o, 3::2] @ (g**2 / 2 - 0.3)
         )
+        latent = max(total - features @ explained[o] @ features, 0)
         variance = (
-            max(total - features @ explained[o] @ features, 0)
+            latent * min(latent / ceiling[o], 1) ** power[o]
             + np.exp(np.clip(exponent, -30, 5))
             + 1e-4 * total
             + 2e-4

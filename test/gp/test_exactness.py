@@ -62,6 +62,20 @@ def test_the_predictors_variance_is_close_to_the_exact_one(model):
     assert abs(np.median(ratio) - 1) < 0.05
 
 
+def test_the_predictors_variance_stays_close_where_the_anchors_are_too_few(random):
+    X = random.normal(size=(700, 8))
+    y = np.sin(X @ random.normal(size=8) / 2) + 0.1 * random.normal(size=700)
+    model, ratios = OnlineInGP(8, 1), []
+    toy.feed(model, X[:600], y[:600])
+    for x, value in zip(X[600:], y[600:], strict=True):
+        points = np.array([x, 3 * x])
+        ratios.append(model.predictor().assess(points)[1] / model.predict(points, True)[1])
+        model.update(x, value)
+    near, far = np.median(ratios, axis=0)[:, 0]
+    assert model.predictor().spread.correction[0, 1] > 0.1
+    assert 0.9 < near < 1.1 and 0.8 < far < 1.5
+
+
 def test_the_jacobian_equals_finite_differences(model):
     for point, jacobian in zip(QUERIES[:5], model.jacobian(QUERIES[:5]), strict=True):
         expected = toy.differences(lambda x: model.predict(x)[0], point, 1e-5)

@@ -13,7 +13,8 @@ from ingp_ros.logs.log import Log
 
 _LONGEST, _CANDIDATES = 0.5, 26  # s
 _WINDOWS, _MOST_EVENTS = 1500, 60_000  # From the start of the log.
-_CLEAR_GAIN = 0.02  # Less than this fall in the error may be chance.
+# A fall in the error is no chance if it is this share of it, or this many nats over a long log.
+_CLEAR_GAIN, _CLEAR_EVIDENCE = 0.02, 30.0
 
 
 def _error(x: np.ndarray, y: np.ndarray) -> float:
@@ -49,4 +50,5 @@ def estimate(log: Log, settings: LearnerSettings) -> float:
     if not y.size:
         return 0.0
     errors = np.array([_error(x[:, index], y) for index in range(len(delays))])
-    return float(delays[errors.argmin()]) if errors[0] - errors.min() > _CLEAR_GAIN else 0.0
+    is_clear = errors[0] - errors.min() > min(_CLEAR_GAIN, _CLEAR_EVIDENCE / y.size)
+    return float(delays[errors.argmin()]) if is_clear else 0.0

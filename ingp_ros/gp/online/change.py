@@ -54,13 +54,6 @@ def suspicion(samples: Samples, surprise: Array, expected: Array, slots: Indices
 
 
 @jit
-def _gather(posterior: Posterior, slots: Indices, out: Array) -> None:
-    for i in range(len(slots)):
-        for j in range(i + 1):
-            out[i, j] = out[j, i] = symmetric.get(posterior.inverse, slots[i], slots[j])
-
-
-@jit
 def _filter(latent: Array, noise: Array, start: int, stop: int, outlier_rate: Array) -> float:
     """Condition on samples `start` to `stop` in turn, and return their log likelihood."""
     n, log_likelihood = len(noise), 0.0
@@ -132,7 +125,7 @@ def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors:
     """The evidence in one output for each story, from each of these slots on."""
     n = len(slots)
     precision = np.empty((n, n))
-    _gather(posterior, slots, precision)
+    symmetric.get_block(posterior.inverse, slots, precision)
     joint = symmetric.dense_inverse(precision)
     latent = aligned_zeros(n + 1, padded(n))
     latent[:n, :n] = joint - np.diag(posterior.ordinary[slots] + posterior.extra[slots])

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online import archive, predictor, snapshot, storage
+from ingp_ros.gp.online.calibration import calibrate
 from ingp_ros.gp.online.learning import Learning, Verdict
 from ingp_ros.gp.online.options import ModelOptions, check_shape
 from ingp_ros.gp.online.output import OutputGP
@@ -121,6 +122,7 @@ class OnlineInGP:
             kept[gp] = made
         self._projections = kept
         spread = snapshot.take_spread(state, {gp.output: made[2] for gp, made in kept.items()})
+        calibrate(state, self._todays_mean(), spread)
         return Predictor(self._todays_mean(), spread)
 
     def samples(self) -> HeldSamples:

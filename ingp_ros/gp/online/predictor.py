@@ -49,6 +49,7 @@ class Spread(NamedTuple):
     noise: Array  # (outputs, 2 + 2 inputs)
     recent: Array  # (outputs,)
     widening: Array  # (outputs,); zero while nothing is known
+    correction: Array  # (outputs, 2): a ceiling and a power; see calibration
 
 
 @register_jitable
@@ -64,7 +65,7 @@ def _shape(mean: Mean, output: int, coordinates: Array, lengths: Array) -> Shape
 
 
 @helper
-def _enter(mean: Mean, x: Array, scratch: Array) -> float:
+def enter(mean: Mean, x: Array, scratch: Array) -> float:
     """Scale x into the probe and the point. Returns its novelty, or NaN if it is not finite."""
     inputs, point = as_probe(scratch).inputs, scratch[_POINT]
     novelty = scale_point(x, Scaling(mean.centre, mean.scale), inputs[: len(x)])
@@ -81,7 +82,7 @@ def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: A
     n_inputs, size = points.shape[1], mean.weights.shape[1]
     probe, point = as_probe(scratch), scratch[_POINT]
     for m in range(len(points)):
-        if np.isnan(_enter(mean, points[m], scratch)):
+        if np.isnan(enter(mean, points[m], scratch)):
             return False
         for o in range(len(mean.weights)):
             out[m, o], scale = mean.centre[n_inputs + o], mean.scale[n_inputs + o]
@@ -113,11 +114,14 @@ def prior_variance(prior: Array, point: Array) -> float:
     return variance
 
 
-@helper
-def _latent_variance(spread: Spread, o: int, point: Array, scratch: Array) -> float:
-    """The noise-free variance, from the probe's kernel values at the anchors."""
+@jit
+def projected_variance(mean: Mean, spread: Spread, o: int, scratch: Array) -> float:
+    """The noise-free variance at the point last entered, as the anchors see it."""
     n_anchors, n_features = spread.whitening.shape[1], spread.explained.shape[1]
-    values, features = as_probe(scratch).values, scratch[_FEATURES]
+    shape, probe = _shape(mean, o, spread.anchors[o, 0], spread.anchors[o, -1]), as_probe(scratch)
+    kernels.locate(shape, probe)
+    kernels.evaluate(shape, probe, n_anchors)
+    values, point, features = probe.values, scratch[_POINT], scratch[_FEATURES]
     for a in range(n_anchors):
         features[a] = dot(spread.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
     for f in range(n_features - n_anchors):
@@ -136,9 +140,9 @@ def deviations(
 
     `exact` holds the scaled noise-free variances by output, or is empty to have them approximated.
     """
-    n_inputs, probe, point = points.shape[1], as_probe(scratch), scratch[_POINT]
+    n_inputs, point = points.shape[1], scratch[_POINT]
     for m in range(len(points)):
-        novelty = _enter(mean, points[m], scratch)
+        novelty = enter(mean, points[m], scratch)
         for o in range(len(mean.weights)):
             scale = mean.scale[n_inputs + o]
             if scale == 0.0:
@@ -149,10 +153,9 @@ def deviations(
             if len(exact):
                 latent = exact[o, m]
             else:
-                shape = _shape(mean, o, spread.anchors[o, 0], spread.anchors[o, -1])
-                kernels.locate(shape, probe)
-                kernels.evaluate(shape, probe, spread.whitening.shape[1])
-                latent = _latent_variance(spread, o, point, scratch)
+                latent = max(projected_variance(mean, spread, o, scratch), 0.0)
+                if latent < spread.correction[o, 0]:
+                    latent *= (latent / spread.correction[o, 0]) ** spread.correction[o, 1]
             noise = ordinary_variance(spread.noise[o], point, spread.recent[o])
             noise += NUGGET * prior_variance(spread.prior[o], point)
             out[0, m, o] = (

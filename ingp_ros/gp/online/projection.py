@@ -6,6 +6,7 @@ import numpy as np
 
 from ingp_ros.gp import kernels, symmetric
 from ingp_ros.gp.jit import Array, jit
+from ingp_ros.gp.online.calibration import N_CALIBRATING
 from ingp_ros.gp.online.covariance import fill_temporal, todays_prior
 from ingp_ros.gp.online.output import OutputGP
 from ingp_ros.gp.online.predictor import MAX_ANCHORS
@@ -27,6 +28,7 @@ def _pick_anchors(
     shape: kernels.Shape,
     rows: Array,
     missed: Array,
+    urgency: Array,
     factor: Array,
     anchors: Array,
     whitening: Array,
@@ -36,7 +38,7 @@ def _pick_anchors(
     for a in range(len(whitening)):
         pivot = 0
         for j in range(size):
-            pivot = j if missed[j] > missed[pivot] else pivot
+            pivot = j if urgency[j] * missed[j] > urgency[pivot] * missed[pivot] else pivot
         if missed[pivot] < 1e-9:
             return
         kernels.move_to(shape, pivot, probe)
@@ -69,7 +71,10 @@ def project(gp: OutputGP, clock: float) -> Projection:
     n_anchors = anchors.shape[2]
     missed, features = basis[0].copy(), aligned_zeros(n_anchors + padded(len(basis)), size)
     whitening = np.zeros((n_anchors, n_anchors))
-    _pick_anchors(gp.covariance.shape, gp.row.probe, missed, features, anchors, whitening)
+    # Most queries lie near recent samples. The very newest stay out, to calibrate on.
+    urgency, ages = np.zeros(size), np.arange(samples.count, 0, -1)
+    urgency[samples.held] = np.where(ages > N_CALIBRATING, 1.0, 1e-6) / (ages + N_CALIBRATING)
+    _pick_anchors(gp.covariance.shape, gp.row.probe, missed, urgency, features, anchors, whitening)
     features[n_anchors : n_anchors + len(basis)] = basis
     fill_temporal(gp.covariance, samples.arrays, clock, samples.newest, size, gp.row.temporal)
     mixed = np.einsum("bf,bj->fj", theta, gp.row.temporal[:, :size])

@@ -92,6 +92,7 @@ def take_spread(state: Learning, projections: Mapping[int, Projection]) -> Sprea
         noise=history.noise_coefficients.copy(),
         recent=history.running[:, RECENT_NOISE].copy(),
         widening=np.where(samples.output_scales > 0, widening, is_known),
+        correction=np.zeros((n_outputs, 2)),
     )
     for output, projection in projections.items():
         for stacked, own in zip(spread, projection, strict=False):

@@ -1,0 +1,64 @@
+"""Correct the projected variance, which is too large wherever the anchors miss some of the shape.
+
+The exact variance that each of the newest samples had on arrival can be read from A. A power law
+carries the projected variance there to the exact one, and leaves one as large as the prior alone.
+"""
+
+import numpy as np
+
+from ingp_ros.gp import symmetric
+from ingp_ros.gp.jit import Array, Indices, helper, jit
+from ingp_ros.gp.online.learning import Learning
+from ingp_ros.gp.online.posterior import Posterior
+from ingp_ros.gp.online.predictor import Mean, Spread, enter, projected_variance, scratch_for
+from ingp_ros.gp.stacks import layer
+
+N_CALIBRATING = 8
+_STEEPEST = 1.0  # A higher power would pass for known what the anchors merely cannot see.
+_TINY = 1e-12
+
+
+@helper
+def _log_exact(posterior: Posterior, slots: Indices, block: Array) -> float:
+    """The mean log noise-free variance of these samples, each given those before it."""
+    symmetric.get_block(posterior.inverse, slots, block)
+    summed = 0.0
+    for i in range(len(slots) - 1, -1, -1):
+        noise = posterior.ordinary[slots[i]] + posterior.extra[slots[i]]
+        summed += np.log(max(1.0 / block[i, i] - noise, _TINY))
+        for j in range(i):  # Remove the sample.
+            for k in range(i):
+                block[j, k] -= block[j, i] * block[k, i] / block[i, i]
+    return summed / len(slots)
+
+
+@jit
+def _fit(
+    posteriors: Posterior,
+    slots: Indices,
+    points: Array,
+    mean: Mean,
+    spread: Spread,
+    scratch: Array,
+    block: Array,
+) -> None:
+    for o in range(len(spread.correction)):
+        if mean.scale[points.shape[1] + o] > 0.0:
+            log_projected = 0.0
+            for m in range(len(points)):
+                enter(mean, points[m], scratch)
+                variance = projected_variance(mean, spread, o, scratch)
+                log_projected += np.log(max(variance, _TINY)) / len(points)
+            ceiling = spread.prior[o, -1] + 2.0 * np.exp(log_projected)
+            excess = log_projected - _log_exact(layer(posteriors, o), slots, block)
+            power = excess / (np.log(ceiling) - log_projected)
+            spread.correction[o, 0] = ceiling
+            spread.correction[o, 1] = max(0.0, min(power, _STEEPEST))
+
+
+def calibrate(state: Learning, mean: Mean, spread: Spread) -> None:
+    """Fill in `spread.correction`."""
+    samples, slots = state.samples, state.samples.held[-N_CALIBRATING:]
+    points = samples.raw[: samples.n_inputs, slots].T.copy()
+    block = np.empty((len(slots), len(slots)))
+    _fit(state.stack.posterior, slots, points, mean, spread, scratch_for(mean), block)
