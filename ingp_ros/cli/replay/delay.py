@@ -18,8 +18,12 @@ _CLEAR_GAIN, _CLEAR_EVIDENCE = 0.02, 30.0
 
 
 def _error(x: np.ndarray, y: np.ndarray) -> float:
-    """The mean log RMS residual of a linear fit."""
+    """The mean log RMS residual of a quadratic fit, or with few samples of a linear one."""
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-12 * (1 + np.abs(x).max(axis=0)))
+    first, second = np.triu_indices(x.shape[1])
+    if len(x) > 8 * len(first):
+        products = x[:, first] * x[:, second]
+        x = np.hstack([x, products - products.mean(axis=0)])
     y = y - y.mean(axis=0)
     weights = np.linalg.solve(x.T @ x + 1e-3 * np.eye(x.shape[1]), x.T @ y)
     return float(np.log((y - x @ weights).std(axis=0) + 1e-6 * y.std(axis=0)).mean())
