@@ -25,7 +25,7 @@ class ControlSettings(Settings):
     )
     cruise_speed: float = setting(0.4, "Speed along the loop or to a goal, in m/s", 0.05, 1.0)
     period: float = setting(0.25, "Time between commands, in s", 0.02, 1.0)
-    horizon: float = setting(6.0, "How far the planner looks ahead, in s", 1.0, 20.0)
+    horizon: float = setting(9.0, "How far the planner looks ahead, in s", 1.0, 20.0)
     excitation: float = setting(
         0.25, "Size of the random commands added while the model is unsure", 0.0, 1.0
     )

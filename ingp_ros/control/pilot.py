@@ -19,9 +19,9 @@ _MIN_SAMPLES = 100
 _RESERVE = 1.5  # Trust above one is spent before the planner's authority falls.
 _AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
 _TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
-_DITHER = 0.04  # The share of the excitation that stays, so that changes still show.
+_DITHER = 0.02  # The share of the excitation that stays, so that changes still show.
 _RELUCTANCE = 0.5  # Braking force, as a share of the lift, below which thrust is not reversed.
-_LARGEST_MISS = 0.5  # m
+_SMALL_MISS, _LARGE_MISS = 0.06, 0.5  # m
 MEMORY = 0.2  # Seconds of states to choose a trusted one from.
 
 
@@ -154,10 +154,12 @@ class Pilot:
         task = planner.Task(targets, self._forces, np.reshape(settings.volume, (2, 3)))
         try:
             plan = planner.improve(model, start, forces, task)
+            if planner.misses(plan, task).max() > _SMALL_MISS:  # The last plan was a poor guess.
+                plan = planner.improve(model, start, plan.forces, task)
         except (ValueError, np.linalg.LinAlgError):
             self._trust = 0.0  # The rollout diverged: the simple law flies on.
             return None
-        # A plan that expects to miss is stuck, or built on a wrong model. It may try again.
-        if np.linalg.norm(plan.states[1:, :3] - targets, axis=1).max() > _LARGEST_MISS:
+        # A plan that expects to miss soon is stuck, or built on a wrong model. It may try again.
+        if planner.misses(plan, task)[: 1 + steps // 3].max() > _LARGE_MISS:
             self._trust = max(0.01, self.authority - 0.5)
         return plan

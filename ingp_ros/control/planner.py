@@ -1,4 +1,4 @@
-"""Model-predictive control by Gauss-Newton steps on a sequence of forces, one step per cycle."""
+"""Model-predictive control by Gauss-Newton steps on a sequence of forces, from the last plan."""
 
 from typing import NamedTuple, Protocol
 
@@ -8,7 +8,7 @@ from ingp_ros.control.forces import to_commands
 from ingp_ros.dynamics.geometry import wrap
 from ingp_ros.gp.jit import Array
 
-_PROBE = 0.1  # Differences this wide smooth over the kink where thrust reverses.
+_PROBE = 0.25  # Differences this wide smooth over the kink where thrust reverses.
 _PROBES = _PROBE * np.vstack([np.eye(3), -np.eye(3)])
 _STEP_SHARES = np.array([1.0, 0.5, 0.2, 0.05, 0.0])
 _NEWTON_SHARES = np.append(0.5 ** np.arange(12), 0.0)
@@ -43,6 +43,11 @@ class Task(NamedTuple):
 class Plan(NamedTuple):
     forces: Array  # (steps, 3)
     states: Array  # (steps + 1, 12)
+
+
+def misses(plan: Plan, task: Task) -> Array:
+    """The distance from the target that is expected after each step."""
+    return np.linalg.norm(plan.states[1:, :3] - task.targets, axis=1)
 
 
 def _commands(forces: Array) -> Array:
