@@ -93,17 +93,19 @@ def test_the_papers_method_removes_outdated_samples():
 
 
 @pytest.mark.parametrize("kernel", ["local_smoothness", "deep_covariance"])
-def test_a_non_stationary_kernel_learns_a_dead_band_better(kernel, random):
+def test_a_non_stationary_kernel_learns_a_dead_band_better(kernel):
     def motor(u):
         return np.where(np.abs(u) > 0.5, u, 0.0)
 
-    commands, grid = random.uniform(-2, 2, (400, 1)), np.linspace(-2, 2, 500)[:, None]
-    readings, errors = motor(commands) + 0.02 * random.normal(size=(400, 1)), []
-    for name in (kernel, "squared_exponential"):
-        model = OnlineInGP(1, 1, kernel=name)
-        toy.feed(model, commands, readings)
-        errors.append(np.abs(model.predict(grid) - motor(grid)).mean())
-    assert errors[0] < 0.9 * errors[1]
+    def error(name, seed):
+        random, grid = np.random.default_rng(seed), np.linspace(-2, 2, 500)[:, None]
+        commands, model = random.uniform(-2, 2, (400, 1)), OnlineInGP(1, 1, kernel=name)
+        toy.feed(model, commands, motor(commands) + 0.02 * random.normal(size=(400, 1)))
+        return np.abs(model.predict(grid) - motor(grid)).mean()
+
+    # The search for length scales is local, and misses the edges on some seeds.
+    ratios = [error(kernel, seed) / error("squared_exponential", seed) for seed in range(5)]
+    assert np.median(ratios) < 0.5
 
 
 def test_a_weak_motor_is_found_on_the_simulated_blimp():
@@ -116,3 +118,11 @@ def test_every_target_on_the_streams_is_met(shared):
     streams, best = accuracy.read_streams(shared / "streams")
     rows = accuracy.target_rows({name: accuracy.run(each) for name, each in streams.items()}, best)
     assert [row for row in rows if not row[3]] == []
+
+
+@pytest.mark.parametrize("jitter", [1e-14, 1e-4])
+def test_a_fast_excursion_is_followed_whatever_the_rounding(jitter, shared, random):
+    streams, best = accuracy.read_streams(shared / "streams")
+    stream = streams["real_rgblimp"]
+    stream.X += jitter * stream.X.std(axis=0) * random.normal(size=stream.X.shape)
+    assert accuracy.run(stream).score() < accuracy.REAL_TARGET * best["real_rgblimp"]

@@ -49,9 +49,13 @@ def fill_ordinary(
 
 @register_jitable
 def extra_variance(residual: float, variance: float, ordinary: float) -> float:
-    """A share of max(0, r² - c² v), where v is the predictive variance without extra noise."""
+    """A share of max(0, r² - c² v), where v is the predictive variance without extra noise.
+
+    The less of v is the sensor's noise, the likelier it is that the model is what is wrong.
+    """
+    share = _REJECTION * np.sqrt(ordinary / variance)
     variance += _DOUBT * (variance - ordinary) + _NEGLIGIBLE
-    return _REJECTION * max(0.0, residual * residual - _TRUSTED**2 * variance)
+    return share * max(0.0, residual * residual - _TRUSTED**2 * variance)
 
 
 @jit
