@@ -81,6 +81,16 @@ def test_a_break_in_time_widens_the_uncertainty():
     assert max(spreads[1:]) < 0.8 * spreads[0]
 
 
+def test_a_calm_before_an_interruption_does_not_narrow_the_intervals_after_it(random):
+    X, Y = toy.data(400, noise=0)
+    Y[:300] += 0.1 * random.normal(size=(300, 2))
+    model = OnlineInGP(3, 2)
+    toy.feed(model, X, Y)
+    assert model.predict(QUERIES, return_std=True)[1].mean() < 0.05
+    model.interrupt()
+    assert model.predict(QUERIES, return_std=True)[1].mean() == pytest.approx(0.1, rel=0.4)
+
+
 def test_the_papers_method_removes_outdated_samples():
     X, Y = toy.data(160)
     Y[40:] += 0.5

@@ -90,6 +90,13 @@ class Learning:
                 gp.rebuild()
             tuning.tune(gp)
 
+    def interrupt(self) -> None:
+        self.clock.interrupt()
+        for gp in self.outputs:
+            # Runs mostly end at rest, whose calm says nothing of the next one.
+            running, usual = gp.history.running, gp.history.recent[self.samples.held].mean()
+            running[live.RECENT_NOISE] = max(running[live.RECENT_NOISE], usual)
+
     def repair(self) -> None:
         """Start every output again from the raw samples, which no failure can have touched."""
         self.n_repairs += 1

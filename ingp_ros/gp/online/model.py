@@ -145,7 +145,7 @@ class OnlineInGP:
 
     def interrupt(self) -> None:
         """Declare a break of unknown length, in which the dynamics may have drifted."""
-        self._state.clock.interrupt()
+        self._state.interrupt()
         self._forget_snapshots()
 
     def repair(self) -> None:
