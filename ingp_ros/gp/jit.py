@@ -30,10 +30,20 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: bool) -> Any:
     # Without numba's runtime there is no reference counting, which halves compile time.
     # The price: compiled code cannot allocate, so callers pass in the arrays to fill.
-    compiled = numba.njit(nogil=True, error_model="numpy", _nrt=False, **options)(function)
+    njit = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
+    compiled = njit(function)
+    # Or numba would compile the function again for each constant that a caller passes.
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: typed([*map(numba.types.unliteral, args)], kws)
+    return compiled
+
+
+def jit(function: Function) -> Function:
+    """Compile at first use, cache on disk, and release the GIL while running."""
+    compiled = _compile(function)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
         compiled.enable_caching()
@@ -44,12 +54,11 @@ def _compile(function: Function, **options: bool) -> Function:
     return cast(Function, compiled)
 
 
-def jit(function: Function) -> Function:
-    """Compile at first use, cache on disk, and release the GIL while running."""
-    return _compile(function, no_cfunc_wrapper=True)
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code calls. An entry from Python is slow to compile."""
+    return cast(Function, _compile(function, no_cpython_wrapper=True))
 
 
 def helper(function: Function) -> Function:
-    """Compile a small function that only compiled code calls; it is inlined there."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", _nrt=False, **options)(function))
+    """As `inner`, for a small function, which is inlined."""
+    return cast(Function, _compile(function, no_cpython_wrapper=True, forceinline=True))

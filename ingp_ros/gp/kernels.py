@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.jit import Array, helper, inner, jit
 from ingp_ros.gp.simd import LANES, Vector, exp_minus, load, splat, sqrt, store, total
 
 NAMES = ("squared_exponential", "matern52", "local_smoothness", "deep_covariance")
@@ -64,7 +64,7 @@ def activation(shape: Shape, unit: int, inputs: Array) -> float:
     return np.tanh(summed) if shape.kind == DEEP_COVARIANCE else np.exp(-0.5 * summed)
 
 
-@jit
+@inner
 def locate(shape: Shape, probe: Probe) -> None:
     """Fill in the probe's coordinates and lengths from its inputs."""
     n_inputs = len(shape.precisions)
@@ -110,7 +110,7 @@ def stretch(shape: Shape, probe: Probe, d: int, j: int) -> Vector:
     return 2.0 / (other * other + probe.lengths[d] ** 2)
 
 
-@jit
+@inner
 def evaluate(shape: Shape, probe: Probe, size: int) -> None:
     """Fill in the located probe's values and slopes against the first `size` points."""
     # Distances first, exponentials after: short loops overlap better than one long chain.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array, Indices, helper, jit
+from ingp_ros.gp.jit import Array, Indices, helper, inner, jit
 from ingp_ros.gp.simd import (
     LANES,
     add_scaled,
@@ -72,7 +72,7 @@ def _add_product(out: Array, left: Array, right: Array, first: int, count: int) 
         store(out, (r, 0), load(out, (r, 0)) + sums[r])
 
 
-@jit
+@inner
 def flush(matrix: Symmetric, size: int) -> None:
     """Apply the pending changes to the tiles."""
     count = matrix.n_pending[0]
@@ -229,7 +229,7 @@ def clear(matrix: Symmetric, row: int, size: int) -> None:
     matrix.diagonal[row] = 0.0
 
 
-@jit
+@inner
 def invert(matrix: Symmetric, size: int, column: Array) -> float:
     """Invert a positive definite matrix by Gauss-Jordan sweeps; rows of zeros stay zero.
 

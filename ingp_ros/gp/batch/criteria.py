@@ -7,6 +7,7 @@ leave-one-out residual is αᵢ / Aᵢᵢ, and its variance 1 / Aᵢᵢ.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from ingp_ros.gp.jit import Array
 from ingp_ros.gp.symmetric import inverse_and_log_determinant
@@ -38,8 +39,16 @@ class Criterion:
         pull = np.einsum("ij,j->i", inverse, by_alpha)
         if diagonal_only:
             return loss, -pull * alpha - np.einsum("ij,ij,j->i", inverse, inverse, by_diagonal)
-        cross = np.outer(pull, 0.5 * alpha)
-        return loss, -cross - cross.T - (inverse * by_diagonal) @ inverse
+        # -A D A - (pull αᵀ + α pullᵀ) / 2. One triangle costs half, and D's signs go apart.
+        upper = np.zeros(inverse.shape, order="F")
+        for sign in (1.0, -1.0):
+            if len(rows := np.flatnonzero(sign * by_diagonal > 0)):
+                factor = inverse[rows]
+                factor *= np.sqrt(sign * by_diagonal[rows, None])
+                blas.dsyrk(-sign, factor.T, 1.0, upper, overwrite_c=True)
+        blas.dsyr2(-0.5, pull, alpha, a=upper, overwrite_a=True)
+        upper[np.diag_indices(len(y))] *= 0.5
+        return loss, upper + upper.T
 
     def _leave_one_out(self, residual: Array, variance: Array) -> tuple[float, Array, Array]:
         weights = np.ones(len(residual)) if self.weights is None else self.weights

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, Indices, helper, jit
+from ingp_ros.gp.jit import Array, Indices, helper, inner, jit
 from ingp_ros.gp.online.noise import extra_variance
 from ingp_ros.gp.online.posterior import Posterior
 from ingp_ros.gp.online.samples import Samples
@@ -53,7 +53,7 @@ def suspicion(samples: Samples, surprise: Array, expected: Array, slots: Indices
     return largest
 
 
-@jit
+@inner
 def _filter(latent: Array, noise: Array, start: int, stop: int, outlier_rate: Array) -> float:
     """Condition on samples `start` to `stop` in turn, and return their log likelihood."""
     n, log_likelihood = len(noise), 0.0

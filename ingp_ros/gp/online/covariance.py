@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.gp import kernels
-from ingp_ros.gp.jit import Array, jit
+from ingp_ros.gp.jit import Array, inner, jit
 from ingp_ros.gp.online.samples import Samples
 from ingp_ros.gp.simd import LANES, aligned_zeros, exp_minus, load, maximum, padded, splat, store
 
@@ -76,7 +76,7 @@ def fill_temporal(
         store(out, (REGIME, j), 0.0 - gains * minus_shared)
 
 
-@jit
+@inner
 def fill_spatial(covariance: Covariance, samples: Samples, size: int, row: Row) -> None:
     """Complete a row whose `point` and `temporal` are set, and whose probe is located."""
     theta, point, probe = covariance.amplitudes, row.point, kernels.as_probe(row.probe)
@@ -95,7 +95,7 @@ def fill_spatial(covariance: Covariance, samples: Samples, size: int, row: Row) 
         store(row.total, j, combined)
 
 
-@jit
+@inner
 def fill_row(
     covariance: Covariance, samples: Samples, slot: int, when: int, size: int, row: Row
 ) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.gp import kernels, symmetric
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.jit import Array, helper, inner, jit
 from ingp_ros.gp.online import noise
 from ingp_ros.gp.online.covariance import (
     FAST,
@@ -48,7 +48,7 @@ def _record(out: Derivatives, p: int, i: int, factor: float, trace: Vector, push
     out.directions[p, i] = factor * total(push)
 
 
-@jit
+@inner
 def _amplitude_terms(
     out: Derivatives, i: int, theta: Array, basis: Array, weights: Array, row: Row
 ) -> None:
@@ -73,7 +73,7 @@ def _amplitude_terms(
             _record(out, b * width + f, i, theta[b, f] * own, traces[b], pushes[b])
 
 
-@jit
+@inner
 def _precision_terms(out: Derivatives, i: int, covariance: Covariance, row: Row) -> None:
     """Follows `_amplitude_terms`, whose products it reuses."""
     size, theta, both = len(out.misfit), covariance.amplitudes, out.scratch
@@ -96,7 +96,7 @@ def _precision_terms(out: Derivatives, i: int, covariance: Covariance, row: Row)
         _record(out, theta.size + d, i, -0.5 * covariance.shape.precisions[d], trace, push)
 
 
-@jit
+@inner
 def _time_terms(
     out: Derivatives,
     i: int,

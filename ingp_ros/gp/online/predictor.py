@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from ingp_ros.gp import kernels
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.gp.jit import Array, helper, inner, jit
 from ingp_ros.gp.kernels import PROBE_ROWS, Shape, as_probe
 from ingp_ros.gp.online.covariance import NUGGET
 from ingp_ros.gp.online.noise import ordinary_variance
@@ -114,7 +114,7 @@ def prior_variance(prior: Array, point: Array) -> float:
     return variance
 
 
-@jit
+@inner
 def projected_variance(mean: Mean, spread: Spread, o: int, scratch: Array) -> float:
     """The noise-free variance at the point last entered, as the anchors see it."""
     n_anchors, n_features = spread.whitening.shape[1], spread.explained.shape[1]
