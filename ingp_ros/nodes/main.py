@@ -1,6 +1,7 @@
 """The executables. They import late, so that threads and signals are set up first."""
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -25,6 +26,7 @@ def run(module: str, class_name: str) -> None:
     """Spin one node until SIGINT or SIGTERM. Further signals cannot cut its `close` short."""
     use_one_blas_thread()
     sys.setswitchinterval(2e-4)  # A callback waits this long at most for a busy Python thread.
+    gc.set_threshold(20_000)  # The collector would take a tenth of the time to compile.
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())

@@ -14,6 +14,7 @@ from ingp_ros.gp.jit import Array
 
 JITTER = 1e-9  # Of the amplitude.
 _BLOCK = 2048
+_NEGLIGIBLE = 5e-5  # Nats per sample and iteration; a leave-one-out loss is far noisier.
 
 
 class Posterior:
@@ -100,13 +101,17 @@ class Family:
         bounds = [(-14.0, 11.5), (-18.0, 6.0)] + [(-23.0, 14.0)] * (self.n_shared - 2)
         bounds += [(-25.0, 25.0)] * (len(start) - self.n_shared)
         # L-BFGS-B's first step is the gradient itself, so the loss is scaled to keep it short.
-        scale = 1 / max(1.0, np.abs(self.objective(start, y, criterion)[1]).max())
+        at_start = self.objective(start, y, criterion)
+        scale = 1 / max(1.0, np.abs(at_start[1]).max())
 
         def scaled(parameters: Array) -> tuple[float, Array]:
-            loss, gradient = self.objective(parameters, y, criterion)
+            is_start = np.array_equal(parameters, start)
+            loss, gradient = at_start if is_start else self.objective(parameters, y, criterion)
             return scale * loss, scale * gradient
 
-        options = {"maxiter": iterations, "maxcor": 30, "ftol": 1e-9, "gtol": 1e-3 * scale}
+        least_gain = _NEGLIGIBLE * len(y) * scale / max(1.0, scale * abs(at_start[0]))
+        ftol = 1e-9 if criterion.name == "likelihood" else least_gain
+        options = {"maxiter": iterations, "maxcor": 30, "ftol": ftol, "gtol": 1e-3 * scale}
         found = minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         return float(found.fun / scale), found.x
 
