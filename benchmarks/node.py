@@ -121,19 +121,26 @@ def latency(graph: Graph, seconds: float) -> None:
 
 
 def start(graph: Graph, _: float) -> None:
-    robot, rows = Robot(graph), []
+    robot, runs = Robot(graph), []
     graph.environment["XDG_CACHE_HOME"] = str(graph.folder)
-    for name in ("Without numba's cache", "With it"):
+    for flying in [10] + [1] * 9:  # The first run has to finish compiling.
         robot.round_trips.clear()
         robot.variance, began, moments = np.inf, time.perf_counter(), []
         learner = graph.start("learner", dt=0.02)
         for is_there in (lambda: robot.round_trips, lambda: robot.variance < 1):
             while not is_there():
                 robot.fly(0.02)
-            moments.append(f"{time.perf_counter() - began:.1f}")
-        robot.fly(10)
+            moments.append(time.perf_counter() - began)
+        robot.fly(flying)
         learner.stop()
-        rows.append([name, *moments])
+        robot.fly(0.2)
+        runs.append(moments)
+    found = {
+        "Without numba's cache": runs[0],
+        "With it, median of nine": np.median(runs[1:], axis=0),
+        "With it, worst": np.max(runs[1:], axis=0),
+    }
+    rows = [[name, *(f"{moment:.1f}" for moment in moments)] for name, moments in found.items()]
     print_table(["Start, s", "First prediction", "First learned prediction"], rows)
 
 
