@@ -100,8 +100,9 @@ def headline() -> None:
     rows = []
     for what, ours, rival, theirs, target in targets:
         ratio = found[theirs] / found[ours]
-        figures = f"{found[ours]:,.1f}", rival, f"{found[theirs]:,.1f}", f"{ratio:,.{2 if ratio < 10 else 0}f} ×"
-        rows.append([what, *figures, f"≥ {target:.3g}", verdict(ratio >= target)])
+        figures = f"{found[ours]:,.1f}", rival, f"{found[theirs]:,.1f}"
+        speed_up = f"{ratio:,.{2 if ratio < 10 else 0}f} ×"
+        rows.append([what, *figures, speed_up, f"≥ {target:.3g}", verdict(ratio >= target)])
     print_table(["", "Ours, µs", "Rival", "µs", "Speed-up", "Target", ""], rows)
     # What one core can do at best: read every A once.
     block = np.ones(6 * 808 * 816 // 2)
