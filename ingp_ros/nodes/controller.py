@@ -21,7 +21,8 @@ from ingp_ros.nodes.base import SettingsNode, now, wall_timer
 from ingp_ros.nodes.client import DynamicsClient
 from ingp_ros.nodes.predictions import set_pose
 
-_DISCOVERY = 2.0  # Seconds to let other publishers show themselves before the first command.
+# Seconds to let other publishers show themselves. DDS repeats a lost announcement after three.
+_DISCOVERY = 3.5
 _LEARNER_TIMEOUT = 1.0  # s
 
 
@@ -99,7 +100,7 @@ class ControllerNode(SettingsNode[ControlSettings]):
         self._mode = mode
 
     def _watch(self) -> None:
-        if not self._states and time.monotonic() - self._created > 2 * _DISCOVERY:
+        if not self._states and time.monotonic() - self._created > _DISCOVERY:
             self._enter(f"waiting for {self.resolve_topic_name(topics.STATE)}", is_fault=True)
 
     def _on_cycle(self) -> None:

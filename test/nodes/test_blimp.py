@@ -97,7 +97,7 @@ def test_a_whole_flight(graph):
     graph.until(
         lambda: graph.health()["samples_held"] > 160 and "on the planner" in controller.output
     )
-    assert plans[-1].header.frame_id == "odom" and len(plans[-1].poses) == 25
+    assert plans[-1].header.frame_id == "odom" and len(plans[-1].poses) == 37  # 9 s by 0.25.
 
     loaded_at, first = stamp(states[-1]), len(verdicts)
     assert graph.set("blimp_simulator", ballast=0.015).successful
