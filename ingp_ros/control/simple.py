@@ -15,7 +15,7 @@ class Gains(NamedTuple):
     position: float = 0.65  # Horizontal error to wanted velocity.
     damping: float = 0.45
     drift: float = 0.008  # Its integral.
-    speed: float = 4.0  # Forward speed error to force.
+    speed: float = 2.5  # Forward speed error to force. More rings when commands come late.
     cruise: float = 0.05  # Feed-forward of speed.
     surge: float = 5.0  # Feed-forward of forward acceleration.
     height: float = 4.0
