@@ -62,6 +62,7 @@ def _compiled_layer(_: Any, stack: Any, output: Any) -> Any:
     return _layer_type(stack)(stack, numba.intp), generate
 
 
-@overload(layer, inline="always", strict=False)
+# Not inline="always": numba then takes writes through the views for dead code, and drops them.
+@overload(layer, jit_options={"forceinline": True}, strict=False)
 def _overload_layer(stack: Any, output: Any) -> Any:
     return lambda stack, output: _compiled_layer(stack, output)

@@ -60,6 +60,14 @@ def test_a_long_hover_does_not_erase_the_manoeuvres(random):
     assert toy.error(model) < 1.2 * before
 
 
+def test_samples_of_outdated_regimes_are_evicted_first():
+    model = toy.trained(400, capacity=200)
+    for regime, (gain, offset) in enumerate([(1.5, 0.5), (0.7, -0.4), (1.2, 0.2)], start=1):
+        X, Y = toy.data(1200, seed=regime)
+        toy.feed(model, X, gain * Y + offset)
+    assert np.isin(model.samples().X[:, 0], X[:, 0]).mean() > 0.7
+
+
 @pytest.mark.parametrize("jitter", [0.0, 1e-4])
 def test_a_robot_may_start_at_rest(jitter, random):
     model = OnlineInGP(3, 2)
