@@ -1,5 +1,6 @@
 """Real node processes over real DDS, each test in a domain of its own."""
 
+import contextlib
 import itertools
 import os
 import signal
@@ -131,6 +132,10 @@ class Graph:
 
     def close(self):
         for process in self.processes:
+            process.handle.terminate()  # A killed one leaves DDS's files in /dev/shm.
+        for process in self.processes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.handle.wait(3)
             process.handle.kill()
             process.handle.wait()
         self.executor.shutdown()
