@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

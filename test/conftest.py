@@ -11,7 +11,7 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
-sys.path[:0] = [str(ROOT / "test" / "support"), str(ROOT / "benchmarks")]
+sys.path[:0] = [str(ROOT / "test" / "support"), str(ROOT)]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ingp_ros.control.options import ControlSettings
-from ingp_ros.dynamics.options import LearnerSettings
+from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sim.blimp import Conditions
 
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 MAX_TILT = math.pi / 2  # At a tilt command of one.
 

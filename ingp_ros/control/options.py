@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.settings import Settings, setting
 
 _LOOP = (0, 0, 2.0, 3, 0.5, 2.4, 4.5, 2.5, 2.6, 3, 4.5, 2.2)

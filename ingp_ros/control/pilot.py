@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.control import planner, reference, simple
 from ingp_ros.control.forces import to_commands
 from ingp_ros.control.options import ControlSettings
-from ingp_ros.dynamics.decoding import BODY, TWIST
-from ingp_ros.dynamics.geometry import wrap
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.gp.jit import Array
+from ingp_ros.sampling.decoding import BODY, TWIST
+from ingp_ros.sampling.geometry import wrap
 
 _MOST_STEPS = 48
 _MIN_SAMPLES = 100

@@ -4,9 +4,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.control.forces import to_commands
-from ingp_ros.dynamics.geometry import wrap
-from ingp_ros.gp.jit import Array
+from ingp_ros.sampling.geometry import wrap
 
 _PROBE = 0.25  # Differences this wide smooth over the kink where thrust reverses.
 _PROBES = _PROBE * np.vstack([np.eye(3), -np.eye(3)])

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 _SPOOL_UP = 4.0  # s
 

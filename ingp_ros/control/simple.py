@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from numba.extending import register_jitable
 
-from ingp_ros.dynamics.geometry import Vector3, from_euler, plus, rotate, wrap
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
+from ingp_ros.sampling.geometry import Vector3, from_euler, plus, rotate, wrap
 
 _REACH = 1.5  # m. A larger error is treated as this large.
 

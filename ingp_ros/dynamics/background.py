@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ingp_ros.dynamics.channels import Channels
 from ingp_ros.dynamics.learner import Change, Learner
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Sample
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.storage import Contents
 from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
+from ingp_ros.sampling.channels import Channels
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Sample
 
 QUEUE_SIZE = 256
 

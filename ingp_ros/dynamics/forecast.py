@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.dynamics import geometry
-from ingp_ros.dynamics.geometry import Quaternion, Vector3
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.motion import displacement
-from ingp_ros.dynamics.pairing import Sample
 from ingp_ros.gp.online.predictor import UNKNOWN_STD
+from ingp_ros.sampling import geometry
+from ingp_ros.sampling.geometry import Quaternion, Vector3
+from ingp_ros.sampling.pairing import Sample
 
 
 class Forecast(NamedTuple):

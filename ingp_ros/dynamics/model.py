@@ -7,10 +7,10 @@ from typing import Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics import motion
-from ingp_ros.dynamics.channels import Channels
-from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online.predictor import NO_JACOBIANS, Predictor, means, scratch_for
+from ingp_ros.sampling.channels import Channels
 
 
 def _vectors(values: ArrayLike, names: tuple[str, ...], what: str, least_axes: int = 1) -> Array:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.pairing import Pairing, Sample, State
 from ingp_ros.gp.online.noise import extra_variance
+from ingp_ros.sampling.pairing import Pairing, Sample, State
 
 LARGEST_RESIDUAL = 1e9
 

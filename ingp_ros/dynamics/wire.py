@@ -6,12 +6,12 @@ from dataclasses import astuple
 
 import numpy as np
 
-from ingp_ros.dynamics.channels import Channels
+from ingp_ros.compiled.simd import LANES, aligned_zeros, padded
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp import kernels
 from ingp_ros.gp.online.options import MAX_CAPACITY, check_shape
 from ingp_ros.gp.online.predictor import MAX_ANCHORS, Mean, Predictor, Spread
-from ingp_ros.gp.simd import LANES, aligned_zeros, padded
+from ingp_ros.sampling.channels import Channels
 
 MAGIC, VERSION = b"INGP", 1
 MAX_MESSAGE_BYTES = 256 * 1024**2

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array, helper, inner, jit
-from ingp_ros.gp.simd import LANES, Vector, exp_minus, load, splat, sqrt, store, total
+from ingp_ros.compiled.jit import Array, helper, inner, jit
+from ingp_ros.compiled.simd import LANES, Vector, exp_minus, load, splat, sqrt, store, total
 
 NAMES = ("squared_exponential", "matern52", "local_smoothness", "deep_covariance")
 SQUARED_EXPONENTIAL, MATERN52, LOCAL_SMOOTHNESS, DEEP_COVARIANCE = range(4)

@@ -8,11 +8,11 @@ from pathlib import Path
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
-from ingp_ros.dynamics import decoding
-from ingp_ros.dynamics.decoding import COMMAND_TYPES, STATE_TYPES, BadMessage, split_source
-from ingp_ros.dynamics.options import LearnerSettings
 from ingp_ros.logs import choosing
 from ingp_ros.logs.log import STATE, Event
+from ingp_ros.sampling import decoding
+from ingp_ros.sampling.decoding import COMMAND_TYPES, STATE_TYPES, BadMessage, split_source
+from ingp_ros.sampling.options import LearnerSettings
 
 SUFFIXES = (".bag", ".mcap", ".db3")
 _OWN_TOPICS = ("dynamics_prediction", "dynamics_prediction/stddev", "blimp/goal")

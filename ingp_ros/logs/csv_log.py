@@ -9,7 +9,11 @@ from operator import itemgetter
 import numpy as np
 import pandas as pd
 
-from ingp_ros.dynamics.decoding import (
+from ingp_ros.logs import choosing, csv_time
+from ingp_ros.logs.csv_sources import Source, topics_in
+from ingp_ros.logs.log import STATE, Event
+from ingp_ros.logs.table import Table
+from ingp_ros.sampling.decoding import (
     BODY,
     BadMessage,
     Reading,
@@ -17,11 +21,7 @@ from ingp_ros.dynamics.decoding import (
     checked,
     split_source,
 )
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.logs import choosing, csv_time
-from ingp_ros.logs.csv_sources import Source, topics_in
-from ingp_ros.logs.log import STATE, Event
-from ingp_ros.logs.table import Table
+from ingp_ros.sampling.options import LearnerSettings
 
 
 class CsvLog:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ingp_ros.dynamics.decoding import BODY_FIELDS, JOINT_FIELDS, channel_name, split_source
 from ingp_ros.logs.table import Table
+from ingp_ros.sampling.decoding import BODY_FIELDS, JOINT_FIELDS, channel_name, split_source
 
 _NOT_DATA = re.compile(r"(^|\.)(header|layout|covariance|child_frame_id|name|buttons)\b")
 _JOINT_FIELD = re.compile(rf"(.+)\.({'|'.join(JOINT_FIELDS)})")

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.logs import choosing
 from ingp_ros.logs.table import Table
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from ingp_ros.dynamics.decoding import BadMessage, Reading
-from ingp_ros.dynamics.options import LearnerSettings
+from ingp_ros.sampling.decoding import BadMessage, Reading
+from ingp_ros.sampling.options import LearnerSettings
 
 STATE = -1
 # Its time of arrival; STATE or the index of a signal source; and what it held.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 _HEAD_LINES, _CHUNK_ROWS = 200, 20_000
 _LONGEST_LINE = 1 << 20

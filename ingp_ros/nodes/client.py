@@ -10,15 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from rclpy.node import Node
 from std_msgs.msg import UInt8MultiArray
 
-from ingp_ros.dynamics import decoding, wire
-from ingp_ros.dynamics.channels import Channels
-from ingp_ros.dynamics.decoding import TWIST, seconds
+from ingp_ros.compiled.jit import Array
+from ingp_ros.dynamics import wire
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import now, wall_timer
 from ingp_ros.nodes.follower import Callback, Follower
+from ingp_ros.sampling import decoding
+from ingp_ros.sampling.channels import Channels
+from ingp_ros.sampling.decoding import TWIST, seconds
 
 
 class Prediction(NamedTuple):

@@ -11,15 +11,15 @@ from rclpy.duration import Duration
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Float64MultiArray
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.control.pilot import MEMORY, Observation, Pilot, best_observation
-from ingp_ros.dynamics.decoding import TWIST, BadMessage, seconds
-from ingp_ros.dynamics.geometry import from_euler
-from ingp_ros.gp.jit import Array
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import SettingsNode, now, wall_timer
 from ingp_ros.nodes.client import DynamicsClient
-from ingp_ros.nodes.predictions import set_pose
+from ingp_ros.nodes.learner.predictions import set_pose
+from ingp_ros.sampling.decoding import TWIST, BadMessage, seconds
+from ingp_ros.sampling.geometry import from_euler
 
 # Seconds to let other publishers show themselves. DDS repeats a lost announcement after three.
 _DISCOVERY = 3.5

@@ -57,7 +57,7 @@ def run(module: str, class_name: str) -> None:
 
 
 def learner() -> None:
-    run("nodes.learner", "LearnerNode")
+    run("nodes.learner.node", "LearnerNode")
 
 
 def controller() -> None:

@@ -10,8 +10,8 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from ingp_ros.dynamics.decoding import seconds
 from ingp_ros.nodes import topics
+from ingp_ros.sampling.decoding import seconds
 
 
 class Period(NamedTuple):

@@ -10,10 +10,10 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64MultiArray
 
-from ingp_ros.dynamics.geometry import from_euler
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import SettingsNode, wall_timer
-from ingp_ros.nodes.predictions import set_pose, set_vector
+from ingp_ros.nodes.learner.predictions import set_pose, set_vector
+from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.settings import setting
 from ingp_ros.sim.blimp import SENSOR_STD, Blimp, Conditions
 

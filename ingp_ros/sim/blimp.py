@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.settings import Settings, setting
 from ingp_ros.sim import physics
 

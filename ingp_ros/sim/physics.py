@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array, helper, jit
 from ingp_ros.control.forces import MAX_TILT
-from ingp_ros.dynamics.geometry import (
+from ingp_ros.sampling.geometry import (
     Quaternion,
     Vector3,
     compose,
@@ -22,7 +23,6 @@ from ingp_ros.dynamics.geometry import (
     rotate,
     to_euler,
 )
-from ingp_ros.gp.jit import Array, helper, jit
 
 GRAVITY, AIR_DENSITY = 9.81, 1.204
 HALF_LENGTH, RADIUS = 0.9, 0.36

@@ -4,13 +4,13 @@ import copy
 
 import numpy as np
 import pytest
-from control_task import EVENTS, VOLUME
 
+from benchmarks.control.task import EVENTS, VOLUME
 from ingp_ros.control import planner
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.sim.blimp import Blimp, Conditions
 
-flight = pytest.importorskip("flight")
+flight = pytest.importorskip("benchmarks.control.flight")
 
 
 def error(run, seconds):

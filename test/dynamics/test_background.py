@@ -5,10 +5,10 @@ import pytest
 import toy
 
 from ingp_ros.dynamics.background import QUEUE_SIZE, BackgroundLearner
-from ingp_ros.dynamics.channels import Channels
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Sample, State
 from ingp_ros.gp.online import tuning
+from ingp_ros.sampling.channels import Channels
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Sample, State
 
 CHANNELS = Channels(("a", "b"), ("u",), ("a", "b", "u"), ("a", "b"), ())
 

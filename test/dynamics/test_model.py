@@ -8,12 +8,12 @@ import toy
 
 from ingp_ros import OnlineInGP
 from ingp_ros.dynamics import wire
-from ingp_ros.dynamics.channels import Channels, choose
-from ingp_ros.dynamics.decoding import BODY
-from ingp_ros.dynamics.geometry import wrap
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.options import LearnerSettings
 from ingp_ros.gp.kernels import NAMES
+from ingp_ros.sampling.channels import Channels, choose
+from ingp_ros.sampling.decoding import BODY
+from ingp_ros.sampling.geometry import wrap
+from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sim.blimp import Blimp
 
 CHANNELS = choose(LearnerSettings(), BODY, [("thrust", "tilt", "tail")])

@@ -1,12 +1,12 @@
 """Outliers, changes and drift, told apart."""
 
-import accuracy
 import numpy as np
 import pytest
 import toy
-from scenarios import CHANGE_ROW, fly
 from toy import QUERIES
 
+from benchmarks.learning import accuracy
+from benchmarks.learning.scenarios import CHANGE_ROW, fly
 from ingp_ros import OnlineInGP
 
 

@@ -2,9 +2,9 @@ import dense
 import numpy as np
 import pytest
 import toy
-from paper_tasks import FUNCTIONS, benchmark_set
 from toy import QUERIES
 
+from benchmarks.learning.paper_tasks import FUNCTIONS, benchmark_set
 from ingp_ros import (
     DeepCovarianceGP,
     HeteroscedasticGP,

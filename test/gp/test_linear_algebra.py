@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingp_ros.gp import simd, stacks, symmetric
-from ingp_ros.gp.jit import jit
+from ingp_ros.compiled import simd, stacks, symmetric
+from ingp_ros.compiled.jit import jit
 
 
 @jit

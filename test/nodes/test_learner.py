@@ -13,7 +13,7 @@ from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.qos import qos_profile_sensor_data
 from ros import stamp
 
-from ingp_ros.dynamics.options import LearnerSettings
+from ingp_ros.sampling.options import LearnerSettings
 
 NODE = "dynamics_learner"
 

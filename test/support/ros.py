@@ -16,7 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
-from ingp_ros.dynamics.decoding import seconds
+from ingp_ros.sampling.decoding import seconds
 
 BLIMP_YAML = Path(__file__).parents[2] / "config" / "blimp.yaml"
 _DOMAINS = itertools.cycle([1 + (os.getpid() * 7 + step) % 100 for step in range(100)])

@@ -7,9 +7,9 @@ import numpy as np
 
 from ingp_ros.cli.replay.pipeline import Skipped, states
 from ingp_ros.cli.replay.scores import glitches
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Pairing
 from ingp_ros.logs.log import Log
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Pairing
 
 _LONGEST, _CANDIDATES = 0.5, 26  # s
 _WINDOWS, _MOST_EVENTS = 1500, 60_000  # From the start of the log.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ingp_ros.gp.jit import Array, jit
+from ingp_ros.compiled.jit import Array, jit
 
 FORGETTING = np.array([1.0, 0.998, 0.995, 0.99, 0.98, 0.95])
 _PRIOR_VARIANCE = 1.0  # Of a weight on standardised inputs, over the noise variance.

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ingp_ros.dynamics.options import LearnerSettings
+from ingp_ros.sampling.options import LearnerSettings
 
 _NODE = "dynamics_learner"
 

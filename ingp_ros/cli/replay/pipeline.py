@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ingp_ros.cli.replay.scores import Scores
-from ingp_ros.dynamics.decoding import BadMessage
 from ingp_ros.dynamics.learner import Learner
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Pairing, Sample, State
 from ingp_ros.dynamics.review import check, review
 from ingp_ros.logs.log import STATE, Event, Log
+from ingp_ros.sampling.decoding import BadMessage
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Pairing, Sample, State
 
 
 class Mark(NamedTuple):

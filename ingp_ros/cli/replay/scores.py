@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ingp_ros.cli.replay.linear import FORGETTING, LinearModels
+from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics.review import Check
-from ingp_ros.gp.jit import Array
 
 WARM_UP = 50  # Samples left out of the scores, in a log with at least twice as many.
 LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])

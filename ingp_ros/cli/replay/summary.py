@@ -9,8 +9,8 @@ from rich.text import Text
 
 from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.replay.scores import LEVELS
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
+from ingp_ros.sampling.options import LearnerSettings
 
 HEADINGS = (
     "Channel",

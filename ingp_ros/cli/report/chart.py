@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 14, 8, 22
 

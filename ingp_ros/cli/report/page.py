@@ -12,8 +12,8 @@ from ingp_ros.cli.replay import summary
 from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.replay.scores import LEVELS, Scores
 from ingp_ros.cli.report.chart import Chart
+from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics.learner import Learner
-from ingp_ros.gp.jit import Array
 
 
 def _table(

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from ingp_ros.gp.jit import Array
-from ingp_ros.gp.symmetric import inverse_and_log_determinant
+from ingp_ros.compiled.jit import Array
+from ingp_ros.compiled.symmetric import inverse_and_log_determinant
 
 LEAVE_ONE_OUT = ("cv", "gpe", "gpp")
 

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.batch import gram
 from ingp_ros.gp.batch.criteria import Criterion
 from ingp_ros.gp.batch.gram import Kernel, KernelGradient
-from ingp_ros.gp.jit import Array
 
 JITTER = 1e-9  # Of the amplitude.
 _BLOCK = 2048

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array, helper, jit
+from ingp_ros.compiled.simd import LANES, aligned_zeros, dot, load, padded, store
 from ingp_ros.gp import kernels
-from ingp_ros.gp.jit import Array, helper, jit
 from ingp_ros.gp.kernels import PROBE_ROWS, Probe, Shape, as_probe
-from ingp_ros.gp.simd import LANES, aligned_zeros, dot, load, padded, store
 
 
 class Kernel(NamedTuple):

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.batch.criteria import LEAVE_ONE_OUT, Criterion
 from ingp_ros.gp.batch.fitting import Family, Posterior, fit_stationary, noisy_covariance
 from ingp_ros.gp.batch.gram import Kernel, KernelGradient
 from ingp_ros.gp.batch.heteroscedastic import fit_heteroscedastic
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise, stationary_kind
-from ingp_ros.gp.jit import Array
 
 SPREAD = 0.5  # The prior's standard deviation of log σᵢ².
 _UNBOUND = 20.0  # A spread that leaves them as free as the paper does.

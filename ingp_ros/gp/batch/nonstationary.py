@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array, Indices
+from ingp_ros.compiled.symmetric import dense_inverse
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch import gram
 from ingp_ros.gp.batch.criteria import Criterion
 from ingp_ros.gp.batch.fitting import Family, fit_stationary, noisy_covariance
 from ingp_ros.gp.batch.gram import Kernel, KernelGradient
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise
-from ingp_ros.gp.jit import Array, Indices
-from ingp_ros.gp.symmetric import dense_inverse
 
 _EVIDENCE = 2.0  # Nats by which a fit must beat the stationary one.
 _CANDIDATES = ((1.5, 1.0), (4.0, 0.4), (12.0, 1.0))  # The units' reach, and the prior's width.

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch.fitting import Posterior
-from ingp_ros.gp.jit import Array
 from ingp_ros.gp.online.predictor import constant_std
 
 MAX_SAMPLES = 10_000

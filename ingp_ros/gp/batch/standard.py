@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.batch.criteria import Criterion
 from ingp_ros.gp.batch.fitting import Family, fit_stationary
 from ingp_ros.gp.batch.regressor import Fit, Regressor, WithNoise, stationary_kind
-from ingp_ros.gp.jit import Array
 
 
 @dataclass(eq=False)

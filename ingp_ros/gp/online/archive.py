@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from ingp_ros.compiled.simd import LANES, padded
+from ingp_ros.compiled.symmetric import MAX_PENDING
 from ingp_ros.gp.online.clock import Clock
 from ingp_ros.gp.online.eviction import evict
 from ingp_ros.gp.online.learning import Learning
 from ingp_ros.gp.online.options import ModelOptions, check_shape
 from ingp_ros.gp.online.output import OutputGP, Progress
 from ingp_ros.gp.online.storage import Contents
-from ingp_ros.gp.simd import LANES, padded
-from ingp_ros.gp.symmetric import MAX_PENDING
 
 _COUNTERS = ("n_updates", "n_repairs", "next_scaling")
 

@@ -6,12 +6,12 @@ carries the projected variance there to the exact one, and leaves one as large a
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, Indices, helper, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, Indices, helper, jit
+from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp.online.learning import Learning
 from ingp_ros.gp.online.posterior import Posterior
 from ingp_ros.gp.online.predictor import Mean, Spread, enter, projected_variance, scratch_for
-from ingp_ros.gp.stacks import layer
 
 N_CALIBRATING = 8
 _STEEPEST = 1.0  # A higher power would pass for known what the anchors merely cannot see.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, Indices, helper, inner, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
+from ingp_ros.compiled.simd import LANES, aligned_zeros, load, padded, store
 from ingp_ros.gp.online.noise import extra_variance
 from ingp_ros.gp.online.posterior import Posterior
 from ingp_ros.gp.online.samples import Samples
-from ingp_ros.gp.simd import LANES, aligned_zeros, load, padded, store
 
 # How a story's variance is shared among an offset, a gain and slopes. The last story is a burst.
 STORIES = np.array([[1.0, 0.02, 0.02], [0.2, 1.0, 0.1], [0.3, 0.3, 1.0]])

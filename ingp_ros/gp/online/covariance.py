@@ -11,10 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ingp_ros.compiled.jit import Array, inner, jit
+from ingp_ros.compiled.simd import (
+    LANES,
+    aligned_zeros,
+    exp_minus,
+    load,
+    maximum,
+    padded,
+    splat,
+    store,
+)
 from ingp_ros.gp import kernels
-from ingp_ros.gp.jit import Array, inner, jit
 from ingp_ros.gp.online.samples import Samples
-from ingp_ros.gp.simd import LANES, aligned_zeros, exp_minus, load, maximum, padded, splat, store
 
 STATIC, SLOW, FAST, REGIME = range(4)
 N_TERMS = 4

@@ -6,14 +6,14 @@ noise. It does not depend on the sample's value, so eviction does not select for
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, helper, jit
+from ingp_ros.compiled.simd import dot
+from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp.online.covariance import Row, fill_row
 from ingp_ros.gp.online.live import Live
 from ingp_ros.gp.online.posterior import Posterior, remove
 from ingp_ros.gp.online.samples import Samples, SampleSet
-from ingp_ros.gp.simd import dot
-from ingp_ros.gp.stacks import layer
 
 
 @helper

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp import kernels, symmetric
-from ingp_ros.gp.jit import Array, helper, inner, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, helper, inner, jit
+from ingp_ros.compiled.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
+from ingp_ros.gp import kernels
 from ingp_ros.gp.online import noise
 from ingp_ros.gp.online.covariance import (
     FAST,
@@ -23,7 +25,6 @@ from ingp_ros.gp.online.covariance import (
 )
 from ingp_ros.gp.online.posterior import Posterior
 from ingp_ros.gp.online.samples import Samples
-from ingp_ros.gp.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
 
 
 class Derivatives(NamedTuple):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online.covariance import N_TERMS, STATIC
 from ingp_ros.gp.online.noise import TYPICAL_NOISE
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import live, local_lengths, paper_method, regimes, scaling, step, tuning
 from ingp_ros.gp.online.clock import Clock
 from ingp_ros.gp.online.covariance import empty_row

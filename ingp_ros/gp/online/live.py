@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp import kernels, stacks
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled import stacks
+from ingp_ros.compiled.jit import Array
+from ingp_ros.compiled.simd import aligned_zeros
+from ingp_ros.gp import kernels
 from ingp_ros.gp.online import posterior
 from ingp_ros.gp.online.covariance import N_TERMS, Covariance
 from ingp_ros.gp.online.posterior import Posterior
 from ingp_ros.gp.online.samples import SampleSet
-from ingp_ros.gp.simd import aligned_zeros
 
 N_UNITS = 16  # Of a non-stationary kernel.
 RECENT_NOISE, WIDENING, MISFIT, SUSPICION, CLEARED = range(5)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import archive, predictor, snapshot, storage
 from ingp_ros.gp.online.calibration import calibrate
 from ingp_ros.gp.online.learning import Learning, Verdict

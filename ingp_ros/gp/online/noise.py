@@ -7,7 +7,7 @@ before. The extra part is sparse: zero unless the leave-one-out residual is too 
 import numpy as np
 from numba.extending import register_jitable
 
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.compiled.jit import Array, helper, jit
 from ingp_ros.gp.online.posterior import Posterior, set_extra_noise
 from ingp_ros.gp.online.samples import Samples
 

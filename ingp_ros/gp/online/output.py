@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ingp_ros.gp import kernels, stacks
-from ingp_ros.gp.jit import Array, Indices
+from ingp_ros.compiled import stacks
+from ingp_ros.compiled.jit import Array, Indices
+from ingp_ros.gp import kernels
 from ingp_ros.gp.online import hyperparameters, noise, posterior, step
 from ingp_ros.gp.online.covariance import FAST, REGIME, SLOW, STATIC, Row
 from ingp_ros.gp.online.live import RECENT_NOISE, Live

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, helper, jit
+from ingp_ros.compiled.simd import LANES, add_scaled, aligned_zeros, dot
+from ingp_ros.compiled.symmetric import Symmetric
 from ingp_ros.gp.online.covariance import NUGGET, Covariance, Row, fill_row
 from ingp_ros.gp.online.samples import Samples
-from ingp_ros.gp.simd import LANES, add_scaled, aligned_zeros, dot
-from ingp_ros.gp.symmetric import Symmetric
 
 
 class Posterior(NamedTuple):

@@ -13,13 +13,13 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
+from ingp_ros.compiled.jit import Array, helper, inner, jit
+from ingp_ros.compiled.simd import aligned_zeros, dot, padded
 from ingp_ros.gp import kernels
-from ingp_ros.gp.jit import Array, helper, inner, jit
 from ingp_ros.gp.kernels import PROBE_ROWS, Shape, as_probe
 from ingp_ros.gp.online.covariance import NUGGET
 from ingp_ros.gp.online.noise import ordinary_variance
 from ingp_ros.gp.online.scaling import INPUT_LIMIT, Scaling, scale_point
-from ingp_ros.gp.simd import aligned_zeros, dot, padded
 
 MAX_ANCHORS = 64
 UNKNOWN_STD = 1e3

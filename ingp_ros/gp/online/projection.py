@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp import kernels, symmetric
-from ingp_ros.gp.jit import Array, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, jit
+from ingp_ros.compiled.simd import add_scaled, aligned_zeros, padded
+from ingp_ros.gp import kernels
 from ingp_ros.gp.online.calibration import N_CALIBRATING
 from ingp_ros.gp.online.covariance import fill_temporal, todays_prior
 from ingp_ros.gp.online.output import OutputGP
 from ingp_ros.gp.online.predictor import MAX_ANCHORS
 from ingp_ros.gp.online.samples import SampleSet
-from ingp_ros.gp.simd import add_scaled, aligned_zeros, padded
 
 
 class Projection(NamedTuple):

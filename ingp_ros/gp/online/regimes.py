@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array, Indices
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, Indices
 from ingp_ros.gp.online import change, tuning
 from ingp_ros.gp.online.change import BURST, Evidence
 from ingp_ros.gp.online.live import CLEARED, SUSPICION, WIDENING

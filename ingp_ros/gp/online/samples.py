@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array, Indices, jit
+from ingp_ros.compiled.jit import Array, Indices, jit
+from ingp_ros.compiled.simd import aligned_zeros, padded
 from ingp_ros.gp.online.scaling import RESCALE_BEYOND, RUN, TARGET_LIMIT, Scaling, scale_point
-from ingp_ros.gp.simd import aligned_zeros, padded
 
 WINDOW = 48  # The newest samples: tested for a change, and never evicted.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ingp_ros.gp.jit import Array, helper
+from ingp_ros.compiled.jit import Array, helper
 
 INPUT_LIMIT = 8.0  # Scaled inputs stop here, so that no slope is extrapolated without bound.
 TARGET_LIMIT = 1e4  # Scaled outputs stop here, so that no square overflows.

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.compiled.jit import Array, helper, jit
+from ingp_ros.compiled.simd import LANES, aligned_zeros, load, padded, splat, store, total
+from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp.online import step
 from ingp_ros.gp.online.covariance import N_TERMS, Row, fill_temporal, todays_prior
 from ingp_ros.gp.online.learning import Learning
@@ -12,8 +14,6 @@ from ingp_ros.gp.online.live import RECENT_NOISE, Live
 from ingp_ros.gp.online.predictor import Mean, Spread
 from ingp_ros.gp.online.projection import Projection, anchor_shape
 from ingp_ros.gp.online.samples import Samples
-from ingp_ros.gp.simd import LANES, aligned_zeros, load, padded, splat, store, total
-from ingp_ros.gp.stacks import layer
 
 
 @helper

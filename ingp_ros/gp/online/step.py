@@ -3,8 +3,10 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from ingp_ros.gp import kernels, symmetric
-from ingp_ros.gp.jit import Array, helper, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, helper, jit
+from ingp_ros.compiled.stacks import layer
+from ingp_ros.gp import kernels
 from ingp_ros.gp.online import change, noise
 from ingp_ros.gp.online.covariance import NUGGET, Row, fill_row
 from ingp_ros.gp.online.live import CLEARED, MISFIT, RECENT_NOISE, SUSPICION, WIDENING, Live
@@ -12,7 +14,6 @@ from ingp_ros.gp.online.posterior import add, condition
 from ingp_ros.gp.online.predictor import UNKNOWN_STD, constant_std
 from ingp_ros.gp.online.samples import WINDOW, Samples
 from ingp_ros.gp.online.scaling import TARGET_LIMIT, Scaling
-from ingp_ros.gp.stacks import layer
 
 AT_START = (noise.TYPICAL_NOISE, 1.0, 0.0, 0.0, 0.0)
 _GATE = 11.0  # The least suspicion that is worth a test for change.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ingp_ros.gp import symmetric
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import gradient, hyperparameters, noise
 from ingp_ros.gp.online.live import MISFIT
 from ingp_ros.gp.online.output import OutputGP

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from ingp_ros.gp import kernels, symmetric
-from ingp_ros.gp.jit import Array, jit
+from ingp_ros.compiled import symmetric
+from ingp_ros.compiled.jit import Array, jit
+from ingp_ros.compiled.simd import LANES, load, store
+from ingp_ros.compiled.stacks import layer
+from ingp_ros.gp import kernels
 from ingp_ros.gp.online.covariance import Covariance, Row, fill_spatial, fill_temporal
 from ingp_ros.gp.online.learning import Learning
 from ingp_ros.gp.online.live import Live
@@ -11,8 +14,6 @@ from ingp_ros.gp.online.posterior import condition
 from ingp_ros.gp.online.predictor import prior_variance
 from ingp_ros.gp.online.samples import Samples
 from ingp_ros.gp.online.scaling import Scaling, scale_point
-from ingp_ros.gp.simd import LANES, load, store
-from ingp_ros.gp.stacks import layer
 
 _BLOCK = 128  # Points that share one pass over A.
 

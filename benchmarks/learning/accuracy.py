@@ -1,11 +1,7 @@
 """The online learner against the rivals' scores on the streams, and on our own scenarios.
 
-python benchmarks/accuracy.py STREAMS_FOLDER [--plot FILE.png] [--seeds N]
+python -m benchmarks.learning.accuracy STREAMS_FOLDER [--plot FILE.png] [--seeds N]
 """
-
-from ingp_ros.threads import use_one_blas_thread
-
-use_one_blas_thread()
 
 import argparse
 import json
@@ -13,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scenarios import CHANGE_ROW, SCHEDULES, Stream, fly
-from tables import print_table, verdict
 
+from benchmarks.learning.scenarios import CHANGE_ROW, SCHEDULES, Stream, fly
+from benchmarks.tables import print_table, verdict
 from ingp_ros import OnlineInGP
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 FIRST_SCORED = 300
 TARGETS = {

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.dynamics.geometry import wrap
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
+from ingp_ros.sampling.geometry import wrap
 from ingp_ros.sim.blimp import Blimp, Conditions
 
 DT, COMMAND_NOISE = 1.0, 0.05

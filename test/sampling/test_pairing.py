@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingp_ros.dynamics.decoding import BODY, POSE, BadMessage, Reading, body_reading
-from ingp_ros.dynamics.geometry import from_euler, wrap
-from ingp_ros.dynamics.held import HeldSignal
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Pairing
 from ingp_ros.dynamics.review import review
+from ingp_ros.sampling.decoding import BODY, POSE, BadMessage, Reading, body_reading
+from ingp_ros.sampling.geometry import from_euler, wrap
+from ingp_ros.sampling.held import HeldSignal
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Pairing
 
 
 def samples(states, commands=((-1.0, 0.0),), **options):

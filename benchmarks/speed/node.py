@@ -1,6 +1,6 @@
 """The nodes over real DDS, on this machine only.
 
-python benchmarks/node.py latency | start | stop | cycle | sustain [--seconds S]
+python -m benchmarks.speed.node latency | start | stop | cycle | sustain [--seconds S]
 """
 
 import argparse
@@ -12,17 +12,17 @@ import time
 from pathlib import Path
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "support"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "test" / "support"))
 
 import numpy as np
 from nav_msgs.msg import Odometry
 from ros import BLIMP_YAML, Graph
 from std_msgs.msg import Float64MultiArray, UInt8MultiArray
-from tables import print_table
 
-from ingp_ros.dynamics.geometry import from_euler
+from benchmarks.tables import print_table
 from ingp_ros.nodes import topics
-from ingp_ros.nodes.predictions import set_pose, set_vector
+from ingp_ros.nodes.learner.predictions import set_pose, set_vector
+from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.sim.blimp import Blimp
 
 ECHO = """

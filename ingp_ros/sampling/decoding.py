@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ingp_ros.dynamics.geometry import to_euler
+from ingp_ros.sampling.geometry import to_euler
 from ingp_ros.settings import suggest
 
 POSE = ("x", "y", "z", "roll", "pitch", "yaw")

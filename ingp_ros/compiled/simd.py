@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ingp_ros.gp.jit import Array, helper
+from ingp_ros.compiled.jit import Array, helper
 
 LANES = 8
 Vector = Any  # Exists in compiled code only.

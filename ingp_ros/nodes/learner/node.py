@@ -13,20 +13,20 @@ from std_srvs.srv import Trigger
 
 from ingp_ros.dynamics import wire
 from ingp_ros.dynamics.background import BackgroundLearner
-from ingp_ros.dynamics.channels import Channels
 from ingp_ros.dynamics.forecast import forecast
 from ingp_ros.dynamics.model_file import ModelFile
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import State
 from ingp_ros.dynamics.review import review
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.options import check_shape
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import SettingsNode, wall_timer
 from ingp_ros.nodes.health import Health
-from ingp_ros.nodes.intake import Intake, check_topics
-from ingp_ros.nodes.predictions import Predictions
-from ingp_ros.nodes.verdicts import Verdicts
+from ingp_ros.nodes.learner.intake import Intake, check_topics
+from ingp_ros.nodes.learner.predictions import Predictions
+from ingp_ros.nodes.learner.verdicts import Verdicts
+from ingp_ros.sampling.channels import Channels
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import State
 
 _MODEL_PERIOD, _SEARCH_PERIOD, _REPORT_PERIOD = 0.5, 0.05, 0.95  # s
 

@@ -1,11 +1,7 @@
 """Tables 1 to 3 and Figures 1 and 2 of Rottmann and Burgard, and the non-stationary kernels.
 
-python benchmarks/paper.py [--only PART ...] [--runs N] [--figures FOLDER]
+python -m benchmarks.learning.paper [--only PART ...] [--runs N] [--figures FOLDER]
 """
-
-from ingp_ros.threads import use_one_blas_thread
-
-use_one_blas_thread()
 
 import argparse
 import warnings
@@ -15,7 +11,9 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from paper_tasks import (
+
+import ingp_ros
+from benchmarks.learning.paper_tasks import (
     ALTITUDE,
     FUNCTIONS,
     HEADINGS,
@@ -25,12 +23,10 @@ from paper_tasks import (
     fly,
     turn_on_the_spot,
 )
-from rivals import sklearn_gp
-from tables import print_table, spread
-
-import ingp_ros
+from benchmarks.speed.rivals import sklearn_gp
+from benchmarks.tables import print_table, spread
 from ingp_ros import HeteroscedasticGP, InGP, OnlineInGP, StandardGP, step_weights
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.kernels import NAMES
 
 Rows = dict[str, Array]

@@ -1,11 +1,7 @@
 """Tracking error in the two minutes after each event, on seeds that nothing was tuned on.
 
-python benchmarks/control.py [--seeds N] [--picture FILE.png]
+python -m benchmarks.control.tracking [--seeds N] [--picture FILE.png]
 """
-
-from ingp_ros.threads import use_one_blas_thread
-
-use_one_blas_thread()
 
 import argparse
 import copy
@@ -13,10 +9,10 @@ from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
-from control_task import EVENT_TIME, EVENTS, GLITCH_RATE, SCORED_TIME, TEST_SEEDS, VOLUME
-from flight import STEP, Flight
-from tables import print_table, verdict
 
+from benchmarks.control.flight import STEP, Flight
+from benchmarks.control.task import EVENT_TIME, EVENTS, GLITCH_RATE, SCORED_TIME, TEST_SEEDS, VOLUME
+from benchmarks.tables import print_table, verdict
 from ingp_ros.control.simple import Gains
 from ingp_ros.sim.blimp import Conditions
 

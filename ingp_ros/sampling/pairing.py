@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.dynamics.channels import Channels, choose, usual_outputs
-from ingp_ros.dynamics.decoding import BadMessage, Reading
-from ingp_ros.dynamics.held import HeldSignal
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.timeline import Timeline
-from ingp_ros.dynamics.velocities import Differentiator
+from ingp_ros.sampling.channels import Channels, choose, usual_outputs
+from ingp_ros.sampling.decoding import BadMessage, Reading
+from ingp_ros.sampling.held import HeldSignal
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.timeline import Timeline
+from ingp_ros.sampling.velocities import Differentiator
 
 _SNAP = 0.1  # A state within this share of dt from a window's start is used as it is.
 _DETOUR = 0.45  # How far a window's start may move, as a share of dt, to avoid a glitch.

@@ -7,7 +7,7 @@ from scipy.linalg import blas
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 LENGTH, NOISE = 3.0, 0.01
 

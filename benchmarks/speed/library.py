@@ -1,11 +1,7 @@
 """The library's speed, as ratios to rivals in the same process, on one thread and the same data.
 
-python benchmarks/speed.py [--shapes] [--batch]
+python -m benchmarks.speed.library [--shapes] [--batch]
 """
-
-from ingp_ros.threads import use_one_blas_thread
-
-use_one_blas_thread()
 
 import argparse
 import tempfile
@@ -15,11 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from rivals import BlasWindow, GPyTorchFantasy, SklearnRefit, sklearn_gp
-from tables import print_table, verdict
 
+from benchmarks.speed.rivals import BlasWindow, GPyTorchFantasy, SklearnRefit, sklearn_gp
+from benchmarks.tables import print_table, verdict
 from ingp_ros import InGP, OnlineInGP, StandardGP, step_weights
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 
 # Samples, inputs, outputs. The second is the blimp node's own.
 SHAPES = [(800, 9, 6), (800, 14, 6), (100, 9, 6), (200, 9, 6), (3200, 9, 6)]

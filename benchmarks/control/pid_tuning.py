@@ -1,6 +1,6 @@
 """Tune the PID rival with an optimiser, on the benchmark's own cost, events and tuning seeds.
 
-python benchmarks/pid_tuning.py PERIOD
+python -m benchmarks.control.pid_tuning PERIOD
 """
 
 import argparse
@@ -8,13 +8,20 @@ import math
 
 import numba
 import numpy as np
-from control_task import CRUISE_SPEED, EVENT_TIME, EVENTS, SCORED_TIME, TUNING_SEEDS, WAYPOINTS
 from scipy.optimize import minimize
 
+from benchmarks.control.task import (
+    CRUISE_SPEED,
+    EVENT_TIME,
+    EVENTS,
+    SCORED_TIME,
+    TUNING_SEEDS,
+    WAYPOINTS,
+)
+from ingp_ros.compiled.jit import Array
 from ingp_ros.control import reference
 from ingp_ros.control.forces import to_commands
 from ingp_ros.control.simple import Gains, steer
-from ingp_ros.gp.jit import Array
 from ingp_ros.sim import physics
 from ingp_ros.sim.blimp import GUST_TIME, SENSOR_STD, Blimp, Conditions
 

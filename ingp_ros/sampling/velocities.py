@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from ingp_ros.dynamics import geometry
-from ingp_ros.dynamics.decoding import POSE, TWIST
+from ingp_ros.sampling import geometry
+from ingp_ros.sampling.decoding import POSE, TWIST
 
 _SPAN = 0.2  # Of dt: longer differences have less noise, and more lag.
 

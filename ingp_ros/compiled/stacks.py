@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
-from ingp_ros.gp.simd import aligned_zeros
+from ingp_ros.compiled.simd import aligned_zeros
 
 Stack = TypeVar("Stack")
 

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from control_task import CRUISE_SPEED, VOLUME, WAYPOINTS
 
+from benchmarks.control.task import CRUISE_SPEED, VOLUME, WAYPOINTS
+from ingp_ros.compiled.jit import Array, jit
 from ingp_ros.control import reference, simple
 from ingp_ros.control.forces import to_commands
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.control.pilot import MEMORY, Observation, Pilot, best_observation
-from ingp_ros.dynamics.decoding import BODY, Reading
-from ingp_ros.dynamics.geometry import wrap
 from ingp_ros.dynamics.learner import Learner
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Pairing
 from ingp_ros.dynamics.review import review
-from ingp_ros.gp.jit import Array, jit
+from ingp_ros.sampling.decoding import BODY, Reading
+from ingp_ros.sampling.geometry import wrap
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Pairing
 from ingp_ros.sim import physics
 from ingp_ros.sim.blimp import Blimp, Conditions
 
 STEP = 0.025  # The simulator node's default rate.
-_YAML = yaml.safe_load((Path(__file__).parents[1] / "config" / "blimp.yaml").read_text())
+_YAML = yaml.safe_load((Path(__file__).parents[2] / "config" / "blimp.yaml").read_text())
 LEARNER = LearnerSettings().changed(_YAML["/**/dynamics_learner"]["ros__parameters"])
 CONTROL = ControlSettings(waypoints=WAYPOINTS, volume=VOLUME, cruise_speed=CRUISE_SPEED)
 

@@ -7,11 +7,11 @@ import numpy as np
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 
-from ingp_ros.dynamics.decoding import ARRAY_TYPES, BODY
 from ingp_ros.dynamics.forecast import Forecast, PoseForecaster, unknown
-from ingp_ros.dynamics.pairing import Sample
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.follower import message_class
+from ingp_ros.sampling.decoding import ARRAY_TYPES, BODY
+from ingp_ros.sampling.pairing import Sample
 
 
 def set_vector(field: Any, values: Any) -> None:

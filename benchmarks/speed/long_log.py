@@ -1,6 +1,6 @@
 """`ingp replay` on long logs of the simulated blimp at 20 Hz: time, memory and the report's size.
 
-python benchmarks/long_log.py [--hours H ...] [--bag]
+python -m benchmarks.speed.long_log [--hours H ...] [--bag]
 """
 
 import argparse
@@ -9,15 +9,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "support"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "test" / "support"))
 
 import numpy as np
 import pandas as pd
 from bags import write_bag
-from tables import print_table
 
-from ingp_ros.dynamics.decoding import BODY, BODY_FIELDS
-from ingp_ros.dynamics.geometry import from_euler
+from benchmarks.tables import print_table
+from ingp_ros.sampling.decoding import BODY, BODY_FIELDS
+from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.sim.blimp import Blimp
 
 # The learner's time is its updates, its snapshots and its predictions.

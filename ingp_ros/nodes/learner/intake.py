@@ -6,13 +6,13 @@ from typing import Any
 
 from rclpy.node import Node
 
-from ingp_ros.dynamics import decoding
-from ingp_ros.dynamics.decoding import BadMessage
-from ingp_ros.dynamics.options import LearnerSettings
-from ingp_ros.dynamics.pairing import Pairing, State
 from ingp_ros.nodes.base import now
 from ingp_ros.nodes.follower import Callback, Follower, check_topic
 from ingp_ros.nodes.health import Health
+from ingp_ros.sampling import decoding
+from ingp_ros.sampling.decoding import BadMessage
+from ingp_ros.sampling.options import LearnerSettings
+from ingp_ros.sampling.pairing import Pairing, State
 
 _SILENCE = 2.0  # s
 OnState = Callable[[Any, State | None, str], None]  # The message, its state, and its fault.

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,19 +17,32 @@ Indices = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _cache_folder() -> str:
-    """A folder per version of the sources: numba misses edits to a callee in another file."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if b"jit import" in source or b"numba" in source:
-            digest.update(source)
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (ingp_ros[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@cache
+def _source(module: str) -> bytes:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_bytes() if path.is_file() else b""
+
+
+@cache
+def _with_imports(module: str) -> frozenset[str]:
+    """A module of this package, and all of them that it imports, however indirectly."""
+    found = {module}
+    for package, names in _IMPORT.findall(_source(module)):
+        for name in [package, *(package + b"." + each for each in re.findall(rb"\w+", names))]:
+            found |= _with_imports(name.decode())
+    return frozenset(found)
+
+
+@cache
+def _cache_folder(module: str) -> str:
+    """One per version of what a module can call: numba misses edits to a callee's file."""
+    digest = hashlib.sha256(b"".join(map(_source, sorted(_with_imports(module)))))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = numba.config.CACHE_DIR or user_cache
-    return os.path.join(root, "ingp_ros", digest.hexdigest()[:16])
-
-
-_CACHE_FOLDER = _cache_folder()
+    return os.path.join(numba.config.CACHE_DIR or user_cache, "ingp_ros", digest.hexdigest()[:16])
 
 
 def _compile(function: Function, **options: bool) -> Any:
@@ -44,7 +59,8 @@ def _compile(function: Function, **options: bool) -> Any:
 def jit(function: Function) -> Function:
     """Compile at first use, cache on disk, and release the GIL while running."""
     compiled = _compile(function)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    folder = _cache_folder(function.__module__)
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
         compiled.enable_caching()
     except RuntimeError:

@@ -9,10 +9,10 @@ from typing import Any
 
 from numba.extending import register_jitable
 
-from ingp_ros.dynamics.decoding import BODY, TWIST
-from ingp_ros.dynamics.geometry import wrap
-from ingp_ros.dynamics.options import LearnerSettings
 from ingp_ros.gp.online.options import check_shape
+from ingp_ros.sampling.decoding import BODY, TWIST
+from ingp_ros.sampling.geometry import wrap
+from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.settings import suggest
 
 PLAIN, SINE, COSINE = range(3)

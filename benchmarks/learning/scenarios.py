@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array
+from ingp_ros.compiled.jit import Array
 from ingp_ros.sim.blimp import Blimp, Conditions
 from ingp_ros.sim.physics import MOTOR_LAG
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.gp.jit import Array, Indices, helper, inner, jit
-from ingp_ros.gp.simd import (
+from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
+from ingp_ros.compiled.simd import (
     LANES,
     add_scaled,
     aligned_zeros,

@@ -1,23 +1,19 @@
 """A million updates with changes and glitches: flat memory, no NaN, and still exact.
 
-python benchmarks/soak.py [--updates N] [--capacity N]
+python -m benchmarks.learning.soak [--updates N] [--capacity N]
 """
-
-from ingp_ros.threads import use_one_blas_thread
-
-use_one_blas_thread()
 
 import argparse
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "support"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "test" / "support"))
 
 import dense
 import numpy as np
 import toy
-from tables import print_table
 
+from benchmarks.tables import print_table
 from ingp_ros import OnlineInGP
 
 REGIME = 5000  # Updates between changes.

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ingp_ros.dynamics.decoding import BadMessage, signal_decoder, state_decoder
+from ingp_ros.sampling.decoding import BadMessage, signal_decoder, state_decoder
 
 bags = pytest.importorskip("bags")
 JOINTS = "sensor_msgs/msg/JointState"

@@ -1,0 +1,1 @@
+"""What compiled code is built from: the decorators, vectors, stacks and a symmetric matrix."""

@@ -1,0 +1,1 @@
+"""The `dynamics_learner` node and its topics."""

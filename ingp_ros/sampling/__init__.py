@@ -1,0 +1,1 @@
+"""From messages to samples: decoding, channels, clocks and pairing. It needs no ROS."""
