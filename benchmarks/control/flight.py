@@ -86,7 +86,7 @@ class Flight:
     ) -> None:
         self.blimp, self.record = Blimp(seed=seed), Record()
         self.pilot = Pilot(replace(CONTROL, period=period), seed)
-        self.route = reference.through(CONTROL.points, self.blimp.state[:3].copy(), CRUISE_SPEED)
+        self.route = reference.Loop(CONTROL.points, self.blimp.state[:3], CRUISE_SPEED, CONTROL.box)
         self.is_learning = True
         self._gains, self._integrals = gains, np.zeros(4)
         self._pairing, self._learner = Pairing(LEARNER), None

@@ -16,6 +16,7 @@ from benchmarks.control.task import (
     EVENTS,
     SCORED_TIME,
     TUNING_SEEDS,
+    VOLUME,
     WAYPOINTS,
 )
 from ingp_ros.compiled.jit import Array
@@ -51,7 +52,9 @@ def main() -> None:
     parser.add_argument("period", type=float, help="time between commands, in s")
     period = parser.parse_args().period
     times, start = np.arange(0, EVENT_TIME + SCORED_TIME, period), Blimp().state
-    route = reference.through(np.reshape(WAYPOINTS, (-1, 3)), start[:3], CRUISE_SPEED)
+    route = reference.Loop(
+        np.reshape(WAYPOINTS, (-1, 3)), start[:3], CRUISE_SPEED, np.reshape(VOLUME, (2, 3))
+    )
     targets, event = reference.motion(route, times), round(EVENT_TIME / period)
     kept, weather = math.exp(-period / GUST_TIME), []
     for seed in TUNING_SEEDS:

@@ -182,7 +182,9 @@ def cycle(graph: Graph, seconds: float) -> None:
     shared = ["--params-file", str(BLIMP_YAML), "-p", "use_sim_time:=true"]
     graph.start("learner", *shared)
     graph.start("simulator", *shared, speed=4)
-    controller = graph.run([sys.executable, "-c", TIMED_CONTROLLER, "--ros-args", *shared])
+    controller = graph.run(
+        [sys.executable, "-c", TIMED_CONTROLLER, "--ros-args", *shared, "-p", "simulated:=true"]
+    )
     graph.spin(seconds)
     times = [float(line[6:]) for line in controller.output.splitlines() if line.startswith("cycle")]
     median, p99 = 1e3 * np.quantile(times, [0.5, 0.99])

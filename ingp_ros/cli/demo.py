@@ -5,19 +5,22 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import rclpy
-from rclpy.signals import SignalHandlerOptions
+from ingp_ros.nodes.main import STOP_SIGNALS, on_stop_signal
 
-from ingp_ros.nodes.observer import Observer, Period
+if TYPE_CHECKING:
+    from ingp_ros.nodes.observer import Observer, Period
 
 BALLAST = 0.012  # kg
 _PARAMETERS = Path(__file__).with_name("blimp.yaml")
 _BAR = 40
+_INTERRUPTED = 130  # The shell's status for Ctrl-C.
 
 
 @contextmanager
@@ -30,9 +33,12 @@ def _nodes(speed: float) -> Iterator[list[subprocess.Popen[bytes]]]:
     shared = ["--params-file", str(_PARAMETERS), "-p", "use_sim_time:=true", "--log-level", "error"]
     processes = []
     try:
+        # The nodes inherit this, so that no Ctrl-C reaches them before they can handle it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         for name, arguments in own.items():
             program = [sys.executable, "-c", f"from ingp_ros.nodes.main import {name}; {name}()"]
             processes.append(subprocess.Popen([*program, "--ros-args", *shared, *arguments]))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
         yield processes
     finally:
         for process in processes:
@@ -52,7 +58,7 @@ def _compile() -> None:
     compile_models()
 
 
-def _line(period: Period) -> str:
+def _line(period: "Period") -> str:
     bar = "#" * min(_BAR, round(1e3 * period.error))
     errors = f"{1e3 * period.error:9.1f} {1e3 * period.no_change:10.1f}"
     return f"{period.time:5.0f} s {errors} {period.n_outliers:9}  {bar}"
@@ -62,25 +68,45 @@ def run(arguments: Namespace) -> None:
     # The demo commands motors, so it stays on this machine, and by default in a domain of its own.
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ.setdefault("ROS_DOMAIN_ID", str(random.randint(60, 100)))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A KeyboardInterrupt inside an import, the compiler or rclpy comes out as some other error.
+    on_stop_signal(lambda: os._exit(_INTERRUPTED))
+    import rclpy
+    from rclpy.signals import SignalHandlerOptions
+
+    from ingp_ros.nodes.observer import Observer
+
     _compile()
+    stopping = threading.Event()
+    on_stop_signal(stopping.set)
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     observer = Observer(period=max(1.0, arguments.duration / 30))
     try:
         with _nodes(arguments.speed) as processes:
-            _tell(observer, processes, arguments.duration)
+            _tell(observer, processes, arguments.duration, stopping)
     finally:
         observer.destroy_node()
         rclpy.shutdown()
+    if stopping.is_set():
+        sys.stdout.flush()
+        os._exit(_INTERRUPTED)  # Python's own shutdown would let a second Ctrl-C through.
 
 
-def _tell(observer: Observer, processes: list[subprocess.Popen[bytes]], duration: float) -> None:
+def _tell(
+    observer: "Observer",
+    processes: list[subprocess.Popen[bytes]],
+    duration: float,
+    stopping: threading.Event,
+) -> None:
+    import rclpy
+
     print(f"A simulated blimp learns to fly, in ROS domain {os.environ['ROS_DOMAIN_ID']}.")
     print("Errors are those of the predicted velocity 0.25 s ahead, in mm/s.\n")
     print("   time     error  no change  outliers", flush=True)
     loaded_at, errors = None, []
     while observer.time < duration:
         rclpy.spin_once(observer, timeout_sec=0.2)
+        if stopping.is_set():
+            return
         if any(process.poll() is not None for process in processes):
             raise OSError("a node has stopped; its message is above")
         while observer.periods:

@@ -10,6 +10,7 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.control import planner, reference, simple
 from ingp_ros.control.forces import to_commands
 from ingp_ros.control.options import ControlSettings
+from ingp_ros.control.route import Route
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.sampling.decoding import BODY, TWIST
 from ingp_ros.sampling.geometry import wrap
@@ -60,9 +61,7 @@ class Pilot:
         self.settings = settings
         self._trust = 0.0
         self.plan: planner.Plan | None = None
-        self._goal: Array | None = None
-        self._reference: reference.Reference | None = None
-        self._started = 0.0
+        self.route = Route(settings)
         self._forces, self._noise, self._integrals = np.zeros(3), np.zeros(3), np.zeros(4)
         self._direction = 1.0  # Of the main thrust.
         self._random = np.random.default_rng(seed)
@@ -72,13 +71,10 @@ class Pilot:
         """The planner's share of the command."""
         return float(min(self._trust, 1.0))
 
-    def fly_to(self, goal: Array | None) -> None:
-        """Head for this point from wherever the blimp is; None means the waypoints."""
-        self._goal, self._reference = goal, None
-
     def start_again(self) -> None:
-        """After a pause in which the blimp drifted, or a change of route."""
-        self._reference, self.plan, self._trust = None, None, 0.0
+        """After a pause in which the blimp drifted."""
+        self.route.start_again()
+        self.plan, self._trust = None, 0.0
 
     def command(
         self,
@@ -92,11 +88,8 @@ class Pilot:
         `change` is the latest predicted change of the twist, if it can be trusted.
         """
         settings, state = self.settings, seen.state
-        if self._reference is None:
-            points = settings.points if self._goal is None else self._goal[None]
-            self._reference = reference.through(points, state[:3].copy(), settings.cruise_speed)
-            self._started = time
-        target = reference.motion(self._reference, np.array([time - self._started]))[0]
+        self.route.follow(time, state[:3])
+        target = reference.motion(self.route, np.array([time]))[0]
         ahead = state.copy()
         if change is not None:
             ahead[6:] += 0.5 * change  # The command acts on the twist to come, not the one past.
@@ -138,7 +131,6 @@ class Pilot:
         return self.settings.excitation * share * np.array([0.6, 0.6, 1.5]) * self._noise
 
     def replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan | None:
-        assert self._reference is not None
         settings, dt = self.settings, model.dt
         steps = int(np.clip(round(settings.horizon / dt), 2, _MOST_STEPS))
         forces = np.tile(self._forces, (steps, 1))
@@ -150,8 +142,8 @@ class Pilot:
         step = model.rollout(seen.state, to_commands(self._forces[None]))[1] - seen.state
         step[3:6] = wrap(step[3:6])
         start = seen.state + (acts_at - seen.time) / dt * step
-        targets = self._reference.positions(acts_at - self._started + dt * np.arange(1, steps + 1))
-        task = planner.Task(targets, self._forces, np.reshape(settings.volume, (2, 3)))
+        targets = self.route.positions(acts_at + dt * np.arange(1, steps + 1))
+        task = planner.Task(targets, self._forces, settings.box)
         try:
             plan = planner.improve(model, start, forces, task)
             if planner.misses(plan, task).max() > _SMALL_MISS:  # The last plan was a poor guess.

@@ -8,6 +8,10 @@ from scipy.interpolate import CubicSpline
 from ingp_ros.compiled.jit import Array
 
 _SPOOL_UP = 4.0  # s
+_SIDEWAYS, _BRAKING = 0.12, 0.04  # m/s². A loop slows down where a blimp would skid off it.
+_BULGE = 0.25  # The share of the waypoints' distance from a wall that a curve may use up.
+_STRETCH = 1.1  # A curve is longer than its chords, and may be flown this much faster.
+_SAMPLES = 32  # Per leg.
 
 
 class Reference(Protocol):
@@ -16,36 +20,66 @@ class Reference(Protocol):
 
 
 class Trip:
-    """A straight line from rest to rest, and then the goal for ever."""
+    """From a position and a velocity to rest at the goal, and then the goal for ever."""
 
-    def __init__(self, start: Array, goal: Array, speed: float) -> None:
-        self._start, self._leg = start, goal - start
+    def __init__(self, start: Array, velocity: Array, goal: Array, speed: float) -> None:
+        self._start, self._velocity, self._leg = start, velocity, goal - start
         self._duration = 1.5 * float(np.linalg.norm(self._leg)) / speed + 2 * _SPOOL_UP
 
     def positions(self, times: Array) -> Array:
         share = np.clip(times / self._duration, 0.0, 1.0)
-        return self._start + np.outer(share**2 * (3 - 2 * share), self._leg)
+        coasting = np.outer(self._duration * share * (1 - share) ** 2, self._velocity)
+        return self._start + np.outer(share**2 * (3 - 2 * share), self._leg) + coasting
+
+
+def _closed_curve(points: Array, box: Array) -> tuple[CubicSpline, Array]:
+    """A spline by chord length, and samples of that length. It keeps clear of the walls."""
+    allowed = np.array([points.min(axis=0), points.max(axis=0)])
+    allowed += _BULGE * (box - allowed)
+    closed = np.vstack([points, points[0]])
+    for _ in range(5):
+        knots = np.append(0.0, np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum())
+        curve = CubicSpline(knots, closed, bc_type="periodic")
+        along = np.linspace(knots[:-1], knots[1:], _SAMPLES, endpoint=False, axis=1)
+        samples = curve(along)
+        bulging = np.flatnonzero(np.abs(samples - np.clip(samples, *allowed)).max((1, 2)) > 1e-3)
+        if not len(bulging):
+            break
+        closed = np.insert(closed, bulging + 1, (closed[bulging] + closed[bulging + 1]) / 2, axis=0)
+    return curve, np.append(along, knots[-1])
 
 
 class Loop:
     """A smooth closed curve through distinct waypoints, begun from rest near `start`."""
 
-    def __init__(self, points: Array, start: Array, speed: float) -> None:
+    def __init__(self, points: Array, start: Array, speed: float, box: Array) -> None:
         points = np.roll(points, -np.linalg.norm(points - start, axis=1).argmin(), axis=0)
-        closed = np.vstack([points, points[0]])
-        legs = np.linalg.norm(np.diff(closed, axis=0), axis=1)
-        self._curve = CubicSpline(np.append(0.0, legs.cumsum() / speed), closed, bc_type="periodic")
-        self._approach = Trip(start - points[0], np.zeros(3), speed)
+        self._curve, self._along = _closed_curve(points, box)
+        bends = np.linalg.norm(self._curve(self._along, 2), axis=1)
+        stretch = np.linalg.norm(self._curve(self._along, 1), axis=1)  # Metres per m of chord.
+        fastest = speed / np.maximum(stretch / _STRETCH, 1.0)
+        squares, steps = _SIDEWAYS / np.maximum(bends, _SIDEWAYS / fastest**2), np.diff(self._along)
+        # v² changes by at most 2 a s, before and after a bend, and across the loop's end.
+        ramp = 2 * _BRAKING * np.append(0.0, np.tile(steps, 3).cumsum())[:-1]
+        laps = np.tile(squares[:-1], 3)
+        laps = np.minimum.accumulate(laps - ramp) + ramp
+        laps = np.minimum.accumulate((laps + ramp)[::-1])[::-1] - ramp
+        speeds = np.sqrt(np.split(laps, 3)[1])
+        self._times = np.append(0.0, (steps / np.minimum(speeds, np.roll(speeds, -1))).cumsum())
+        self._approach = Trip(start - points[0], np.zeros(3), np.zeros(3), speed)
 
     def positions(self, times: Array) -> Array:
         times = np.maximum(times, 0.0)
-        along = self._curve(times + _SPOOL_UP * np.expm1(-times / _SPOOL_UP))
-        return along + self._approach.positions(times)
+        in_lap = (times + _SPOOL_UP * np.expm1(-times / _SPOOL_UP)) % self._times[-1]
+        on_curve = self._curve(np.interp(in_lap, self._times, self._along))
+        return on_curve + self._approach.positions(times)
 
 
-def through(points: Array, start: Array, speed: float) -> Reference:
+def through(points: Array, start: Array, velocity: Array, speed: float, box: Array) -> Reference:
     distinct = points[np.any(points != np.roll(points, 1, axis=0), axis=1)]
-    return Loop(distinct, start, speed) if len(distinct) else Trip(start, points[0], speed)
+    if len(distinct):
+        return Loop(distinct, start, speed, box)
+    return Trip(start, velocity, points[0], speed)
 
 
 def motion(reference: Reference, times: Array) -> Array:

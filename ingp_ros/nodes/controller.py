@@ -1,22 +1,27 @@
 """The `blimp_controller` node."""
 
+import contextlib
 import time
 from collections import deque
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from nav_msgs.msg import Odometry, Path
+from nav_msgs.msg import Path
 from rclpy.duration import Duration
-from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
 
 from ingp_ros.compiled.jit import Array
+from ingp_ros.control.guard import Guard
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.control.pilot import MEMORY, Observation, Pilot, best_observation
+from ingp_ros.control.route import Goal
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import SettingsNode, now, wall_timer
 from ingp_ros.nodes.client import DynamicsClient
+from ingp_ros.nodes.follower import Callback, Follower
+from ingp_ros.nodes.health import Health
 from ingp_ros.nodes.learner.predictions import set_pose
 from ingp_ros.sampling.decoding import TWIST, BadMessage, seconds
 from ingp_ros.sampling.geometry import from_euler
@@ -24,62 +29,118 @@ from ingp_ros.sampling.geometry import from_euler
 # Seconds to let other publishers show themselves. DDS repeats a lost announcement after three.
 _DISCOVERY = 3.5
 _LEARNER_TIMEOUT = 1.0  # s
+_STOP_REPEATS = 4  # A best-effort link may lose one. After these, the motors are free for others.
 
 
 class ControllerNode(SettingsNode[ControlSettings]):
     def __init__(self) -> None:
         super().__init__("blimp_controller", ControlSettings())
         self._created = time.monotonic()
-        self._client, self._pilot = DynamicsClient(self), Pilot(self.settings)
+        self._client, self._health = DynamicsClient(self), Health(self)
+        self._guard, self._pilot = Guard(self.settings), Pilot(self.settings)
         # Arrival, stamp and state.
         self._states: deque[tuple[float, float, Array]] = deque(maxlen=256)
-        self._frame, self._mode = "", ""
-        self._has_commanded = False
+        self._frame, self._activity = "", ""
+        self._starts_unasked, self._is_flying = self.settings.simulated, False
+        self._stops_owed = 0
+        self._stop_command = self.settings.stop
         self._commands = self.create_publisher(Float64MultiArray, topics.COMMAND, 10)
         self._plans = self.create_publisher(Path, topics.PLAN, 1)
-        self.create_subscription(Odometry, topics.STATE, self._on_state, qos_profile_sensor_data)
+        self._follower = Follower(self, topics.STATE, self._connect)
         self.create_subscription(PoseStamped, topics.GOAL, self._on_goal, 10)
+        self.create_service(Trigger, "~/start", self._on_start)
+        self.create_service(Trigger, "~/stop", self._on_stop)
         self._timer = self.create_timer(self.settings.period, self._on_cycle)
+        self._watchdog = self.create_timer(self.settings.state_timeout, self._on_silence)
         wall_timer(self, 0.25, self._watch)
+        wall_timer(self, 1.0, self._report)
+
+    @property
+    def _is_new(self) -> bool:
+        return time.monotonic() - self._created < _DISCOVERY
 
     def adopt(self, settings: ControlSettings) -> None:
-        old = self.settings
-        if settings.waypoints != old.waypoints:
-            self._pilot.fly_to(None)
-        if settings.cruise_speed != old.cruise_speed or settings.volume != old.volume:
-            self._pilot.start_again()
+        self._guard.configure(settings)
         self._pilot.settings = settings
+        self._complain(self._pilot.route.configure(settings))
         self._timer.timer_period_ns = int(settings.period * 1e9)
+        self._watchdog.timer_period_ns = int(settings.state_timeout * 1e9)
 
     def close(self) -> int:
-        if self._has_commanded and not self._intruder():
-            self._send(np.zeros(3))
+        self._guard.stop()
+        self._enforce()
+        if self._stops_owed:
             self._commands.wait_for_all_acked(Duration(seconds=0.3))
             time.sleep(0.05)  # Best-effort subscribers send no acknowledgement.
         return 0
 
-    def _on_state(self, message: Odometry) -> None:
+    def _connect(self, message_type: str) -> Callback:
+        if not message_type.endswith("/Odometry"):
+            raise ValueError(f"the state must be Odometry, not {message_type}")
+        return self._on_state
+
+    def _on_state(self, message: Any, _: dict[str, Any]) -> None:
+        self._health.hear(topics.STATE)
         try:
             state = self._client.state_vector(message)
         except BadMessage as error:
-            self.get_logger().warning(f"dropped a state: {error}", throttle_duration_sec=10.0)
+            self._health.counts["messages_rejected"] += 1
+            self._health.warn("state", f"dropped a state: {error}")
             return
-        self._states.append((now(self), seconds(message.header.stamp), state))
-        self._frame = message.header.frame_id
+        moment, stamp = now(self), seconds(message.header.stamp)
+        if self._guard.hear(moment, stamp, state):
+            self._watchdog.reset()
+            self._states.append((moment, stamp, state))
+            self._frame = message.header.frame_id
+            self._complain(self._pilot.route.set_frame(self._frame))
+        self._enforce()
+
+    def _on_silence(self) -> None:
+        self._follower.drain()  # It may be this process that was held up.
+        self._enforce()
 
     def _on_goal(self, message: PoseStamped) -> None:
-        position, frame = message.pose.position, message.header.frame_id
-        goal = np.array([position.x, position.y, position.z])
-        if frame and self._frame and frame != self._frame:
-            self.get_logger().error(
-                f"refused a goal in frame {frame}: the state is in {self._frame}"
+        point = message.pose.position
+        try:
+            self._pilot.route.fly_to(
+                Goal(np.array([point.x, point.y, point.z]), message.header.frame_id)
             )
-        elif not self.settings.contains(goal):
-            self.get_logger().error(
-                f"refused the goal {goal}: it is outside {self.settings.volume}"
-            )
-        else:
-            self._pilot.fly_to(goal)
+        except ValueError as error:
+            self._complain(str(error))
+
+    def _complain(self, about_goal: str) -> None:
+        if about_goal:
+            self._health.warn(about_goal.rpartition(": ")[2], about_goal)
+
+    def _on_start(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._follower.drain()
+        try:
+            self._start()
+            response.success, response.message = True, "started"
+        except ValueError as error:
+            response.success, response.message = False, str(error)
+        return response
+
+    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._starts_unasked = False
+        self._guard.stop()
+        self._enforce()
+        response.success, response.message = True, "stopped"
+        return response
+
+    def _start(self) -> None:
+        if obstacle := self._obstacle():
+            raise ValueError(obstacle)
+        self._guard.start(now(self))
+        self._starts_unasked = False
+
+    def _obstacle(self) -> str:
+        """Why flying is not possible now, if it is not."""
+        if self.settings.simulated and self._is_new:
+            return "looking for other publishers"
+        if self.settings.limits.shape[1] not in (0, 3):
+            return "the controller flies blimps with three commands"
+        return self._intruder() or self._follower.problem or self._guard.objection(now(self))
 
     def _intruder(self) -> str:
         """In a simulation, what suggests that a real robot is listening."""
@@ -87,36 +148,60 @@ class ControllerNode(SettingsNode[ControlSettings]):
             return ""
         states = self.get_publishers_info_by_topic(self.resolve_topic_name(topics.STATE))
         if [each.node_name for each in states] not in ([], [topics.SIMULATOR_NODE]):
-            return f"another node publishes {topics.STATE}"
-        if self.count_publishers(self._commands.topic_name) > 1:
-            return f"another node publishes {topics.COMMAND}"
-        return ""
+            topic = topics.STATE
+        elif self.count_publishers(self._commands.topic_name) > 1:
+            topic = topics.COMMAND
+        else:
+            return ""
+        return f"commanding nothing: this is a simulation, but another node publishes {topic}"
 
-    def _enter(self, mode: str, is_fault: bool = False) -> None:
-        if mode != self._mode and is_fault:
-            self.get_logger().warning(mode)
-        elif mode != self._mode:
-            self.get_logger().info(mode)
-        self._mode = mode
+    def _enforce(self) -> None:
+        """Stop the motors the moment that the guard says so."""
+        self._guard.check(now(self))
+        if self._is_flying and not self._guard.may_fly:
+            self._is_flying, self._stops_owed = False, _STOP_REPEATS
+            self._send_stop()
+            self._pilot.start_again()
+            self._report()
+
+    def _send_stop(self) -> None:
+        if self._stops_owed and not self._intruder():
+            self._stops_owed -= 1
+            self._commands.publish(Float64MultiArray(data=self._stop_command.tolist()))
 
     def _watch(self) -> None:
-        if not self._states and time.monotonic() - self._created > _DISCOVERY:
-            self._enter(f"waiting for {self.resolve_topic_name(topics.STATE)}", is_fault=True)
+        self._follower.poll()
+        if not self._is_flying:
+            self._send_stop()
+        if self._starts_unasked:
+            with contextlib.suppress(ValueError):  # The diagnostics give the reason.
+                self._start()
+
+    def _report(self) -> None:
+        health, guard = self._health, self._guard
+        health.clear("flight")
+        if guard.fault:
+            advice = "; call ~/start to fly again" if guard.fault.needs_start else ""
+            health.fail("flight", f"motors stopped: {guard.fault.reason}{advice}")
+        elif intruder := self._intruder():
+            health.warn("flight", intruder)
+        elif not guard.is_started and not self._is_new and (obstacle := self._obstacle()):
+            health.warn("flight", f"cannot start: {obstacle}")
+        if not guard.is_started:
+            self._enter("waiting to start" if self._starts_unasked else "waiting for ~/start")
+        health.publish(self._activity, {"state_rate_hz": topics.STATE}, (), {})
+
+    def _enter(self, activity: str) -> None:
+        if activity != self._activity:
+            self.get_logger().info(activity)
+        self._activity = activity
 
     def _on_cycle(self) -> None:
-        moment = now(self)
-        is_early = self.settings.simulated and time.monotonic() - self._created < _DISCOVERY
-        if not self._states or is_early:
-            return
-        if intruder := self._intruder():
-            self._enter(f"commanding nothing: this is a simulation, but {intruder}", is_fault=True)
+        self._on_silence()
+        if self._guard.may_fly and self._intruder():
             self._pilot.start_again()
-        elif abs(moment - self._states[-1][0]) > self.settings.state_timeout:
-            self._enter(f"motors stopped: {topics.STATE} is silent", is_fault=True)
-            self._pilot.start_again()
-            self._send(np.zeros(3))
-        else:
-            self._fly(moment)
+        elif self._guard.may_fly:
+            self._fly(now(self))
 
     def _fly(self, moment: float) -> None:
         client, newest = self._client, self._states[-1][0]
@@ -130,7 +215,9 @@ class ControllerNode(SettingsNode[ControlSettings]):
         if is_fresh and prediction and prediction.names == TWIST and prediction.stamp in trusted:
             change = prediction.change * (prediction.std < 0.02)
         model = client.model if is_fresh else None
-        self._send(self._pilot.command(moment, best_observation(recent), model, change))
+        command = self._pilot.command(moment, best_observation(recent), model, change)
+        self._is_flying, self._stop_command = True, self.settings.stop
+        self._commands.publish(Float64MultiArray(data=self._guard.limit(command).tolist()))
         if not is_fresh:
             self._enter("flying on the simple controller: no predictions")
         elif self._pilot.plan is None:
@@ -139,10 +226,6 @@ class ControllerNode(SettingsNode[ControlSettings]):
             self._enter("flying on the planner")
         if model and self._pilot.plan and self._plans.get_subscription_count():
             self._publish_plan(self._pilot.plan.states, model.dt)
-
-    def _send(self, command: Array) -> None:
-        self._has_commanded = True
-        self._commands.publish(Float64MultiArray(data=command.tolist()))
 
     def _publish_plan(self, states: Array, dt: float) -> None:
         path: Any = Path()

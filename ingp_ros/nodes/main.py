@@ -7,8 +7,19 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
 from ingp_ros.threads import use_one_blas_thread
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+def on_stop_signal(action: Callable[[], object]) -> None:
+    for number in STOP_SIGNALS:
+        is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not is_under_nohup:
+            signal.signal(number, lambda *_: action())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # `ingp demo` holds them until here.
 
 
 def _logging_arguments() -> list[str]:
@@ -23,13 +34,12 @@ def _logging_arguments() -> list[str]:
 
 
 def run(module: str, class_name: str) -> None:
-    """Spin one node until SIGINT or SIGTERM. Further signals cannot cut its `close` short."""
+    """Spin one node until a stop signal. Further signals cannot cut its `close` short."""
     use_one_blas_thread()
     sys.setswitchinterval(2e-4)  # A callback waits this long at most for a busy Python thread.
     gc.set_threshold(20_000)  # The collector would take a tenth of the time to compile.
     stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())
+    on_stop_signal(stopping.set)
 
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
@@ -52,7 +62,8 @@ def run(module: str, class_name: str) -> None:
         node.destroy_node()
         rclpy.shutdown()
     # Python's own shutdown would restore the signals, and tear down a thread in compiled code.
-    sys.stdout.flush()
+    with contextlib.suppress(OSError):  # After SIGHUP, the terminal is gone.
+        sys.stdout.flush()
     os._exit(status)
 
 

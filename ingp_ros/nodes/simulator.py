@@ -1,6 +1,8 @@
 """The `blimp_simulator` node."""
 
+import statistics
 import time
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +18,8 @@ from ingp_ros.nodes.learner.predictions import set_pose, set_vector
 from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.settings import setting
 from ingp_ros.sim.blimp import SENSOR_STD, Blimp, Conditions
+
+_PATIENCE = 1.0  # Simulated seconds. After this, an overdue command is not expected any more.
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
         self._timer = wall_timer(self, self._period(self.settings), self._on_timer)
         wall_timer(self, 0.25, self._look_around)
         self._is_alone = True
+        self._commanded_at = 0.0
+        self._intervals: deque[float] = deque(maxlen=5)
 
     @staticmethod
     def _period(settings: SimulatorSettings) -> float:
@@ -69,6 +75,12 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
         if self._clock_publisher is None:
             self._catch_up()
         self._command = command
+        self._intervals.append(self._blimp.time - self._commanded_at)
+        self._commanded_at = self._blimp.time
+
+    def _is_command_overdue(self) -> bool:
+        usual = statistics.median(self._intervals or [0.0])
+        return usual > 0 and -1e-6 < self._blimp.time - self._commanded_at - usual < _PATIENCE
 
     def _catch_up(self) -> None:
         moment = time.monotonic()
@@ -92,6 +104,11 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
             self._catch_up()
             stamp = self.get_clock().now().to_msg()
         else:
+            # Waiting at real time keeps a busy machine's delays from growing with the speed.
+            is_early = time.monotonic() - self._stepped_at < 1 / self.settings.rate
+            if self.settings.speed > 1 and is_early and self._is_command_overdue():
+                return
+            self._stepped_at = time.monotonic()
             self._blimp.step(self._command, 1 / self.settings.rate)
             stamp = Time(nanoseconds=round(self._blimp.time * 1e9)).to_msg()
             self._clock_publisher.publish(Clock(clock=stamp))

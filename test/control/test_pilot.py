@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.control.task import EVENTS, VOLUME
 from ingp_ros.control import planner
-from ingp_ros.control.options import ControlSettings
+from ingp_ros.control.route import Goal
 from ingp_ros.sim.blimp import Blimp, Conditions
 
 flight = pytest.importorskip("benchmarks.control.flight")
@@ -52,7 +52,7 @@ def test_it_rides_through_glitches(flown):
 def test_it_reaches_and_holds_a_goal_in_any_direction(flown, offset):
     run = copy.deepcopy(flown)
     goal = np.array([0, 2.5, 2]) + offset
-    run.pilot.fly_to(goal)
+    run.pilot.route.fly_to(Goal(goal))
     run.fly(60)
     assert np.linalg.norm(np.array(run.record.positions[-400:]) - goal, axis=1).max() < 0.35
 
@@ -74,6 +74,9 @@ def test_the_planner_avoids_commands_that_the_model_is_unsure_of():
     assert largest[0] > 0.95 and largest[1] < 0.7
 
 
-def test_waypoints_must_lie_in_the_volume():
-    with pytest.raises(ValueError, match="outside the volume"):
-        ControlSettings(waypoints=(0, 0, 9))
+def test_a_goal_near_a_corner_is_reached_from_inside(flown):
+    run, goal = copy.deepcopy(flown), np.array([6.6, 7.1, 3.1])
+    run.pilot.route.fly_to(Goal(goal))
+    run.fly(70)
+    positions = np.array(run.record.positions)
+    assert np.all(positions < VOLUME[3:]) and np.linalg.norm(positions[-1] - goal) < 0.3

@@ -143,7 +143,7 @@ def test_the_motors_stop_when_the_state_does(graph):
         graph.start("simulator"),
         graph.record("blimp/motor_command", Float64MultiArray),
     )
-    controller = graph.start("controller")
+    controller = graph.start("controller", simulated=True)
     graph.until(lambda: commands and any(commands[-1].data))
     simulator.stop()
     graph.until(lambda: not any(commands[-1].data) and "motors stopped" in controller.output)
