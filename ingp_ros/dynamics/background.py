@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ingp_ros.dynamics.learner import Change, Learner
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp.online.model import OnlineInGP
-from ingp_ros.gp.online.storage import Contents
+from ingp_ros.gp.online.saving.storage import Contents
 from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings

@@ -6,7 +6,7 @@ import numpy as np
 
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.motion import displacement
-from ingp_ros.gp.online.predictor import UNKNOWN_STD
+from ingp_ros.gp.bounds import UNKNOWN_STD
 from ingp_ros.sampling import geometry
 from ingp_ros.sampling.geometry import Quaternion, Vector3
 from ingp_ros.sampling.pairing import Sample

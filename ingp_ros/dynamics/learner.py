@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from ingp_ros.dynamics.model import DynamicsModel
+from ingp_ros.gp.online.constants import WINDOW
 from ingp_ros.gp.online.model import OnlineInGP, Verdict
-from ingp_ros.gp.online.samples import WINDOW
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Sample

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics import motion
-from ingp_ros.gp.online.predictor import NO_JACOBIANS, Predictor, means, scratch_for
+from ingp_ros.gp.online.predictor.evaluation import NO_JACOBIANS, Predictor, means, scratch_for
 from ingp_ros.sampling.channels import Channels
 
 

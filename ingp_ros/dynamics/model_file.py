@@ -6,8 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from ingp_ros.dynamics import learner
-from ingp_ros.gp.online import storage
 from ingp_ros.gp.online.model import OnlineInGP
+from ingp_ros.gp.online.saving import storage
 from ingp_ros.sampling.channels import Channels
 
 _WRITER = ThreadPoolExecutor(1, "saver")  # One at a time, in order, and off the caller's thread.

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from ingp_ros.compiled.jit import Array, Indices, helper, jit
-from ingp_ros.gp.online.predictor import Mean, evaluate
+from ingp_ros.gp.online.predictor.evaluation import Mean, evaluate
 from ingp_ros.sampling import geometry
 from ingp_ros.sampling.channels import PLAIN, SINE, Channels, encode
 from ingp_ros.sampling.geometry import Quaternion, Vector3, plus, rotate

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.gp.online.noise import extra_variance
+from ingp_ros.gp.online.exact.noise import extra_variance
 from ingp_ros.sampling.pairing import Pairing, Sample, State
 
 LARGEST_RESIDUAL = 1e9

@@ -9,8 +9,9 @@ import numpy as np
 from ingp_ros.compiled.simd import LANES, aligned_zeros, padded
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp import kernels
+from ingp_ros.gp.online.constants import MAX_ANCHORS
 from ingp_ros.gp.online.options import MAX_CAPACITY, check_shape
-from ingp_ros.gp.online.predictor import MAX_ANCHORS, Mean, Predictor, Spread
+from ingp_ros.gp.online.predictor.evaluation import Mean, Predictor, Variance
 from ingp_ros.sampling.channels import Channels
 
 MAGIC, VERSION = b"INGP", 1
@@ -46,16 +47,16 @@ def _shapes(
 
 
 def to_bytes(model: DynamicsModel) -> bytes:
-    mean, spread = model.predictor.mean, model.predictor.spread
+    mean, variance = model.predictor.mean, model.predictor.variance
     names = "\n".join("\t".join(part) for part in astuple(model.channels)).encode()
-    (p, units, d), n, anchors = mean.readout.shape, mean.weights.shape[1], spread.anchors.shape[3]
+    (p, units, d), n, anchors = mean.readout.shape, mean.weights.shape[1], variance.anchors.shape[3]
     sizes = mean.kind, d, p, n, units, anchors
     times = model.stamp, model.dt, model.command_delay
     parts = [
         _HEADER.pack(MAGIC, VERSION, model.sequence, *times, *sizes, model.n_samples, len(names)),
         names.ljust(padded(len(names)), b"\0"),
     ]
-    arrays = mean._asdict() | spread._asdict()
+    arrays = mean._asdict() | variance._asdict()
     for name, shape in _shapes(*sizes).items():
         array = (
             arrays[name][:, np.tri(shape[1], dtype=bool)] if name in _TRIANGULAR else arrays[name]
@@ -101,5 +102,5 @@ def from_bytes(data: bytes) -> DynamicsModel:
         else:
             array[...] = flat.reshape(array.shape)
     mean = Mean(kind, *(arrays[name] for name in Mean._fields[1:]))
-    spread = Spread(*(arrays[name] for name in Spread._fields))
-    return DynamicsModel(Predictor(mean, spread), channels, dt, delay, sequence, stamp, n_samples)
+    variance = Variance(*(arrays[name] for name in Variance._fields))
+    return DynamicsModel(Predictor(mean, variance), channels, dt, delay, sequence, stamp, n_samples)

@@ -1,4 +1,4 @@
-"""The shapes of covariance over inputs that every model shares. Each is one at zero distance.
+"""The kernels over inputs that every model shares. Each is one at zero distance.
 
 All are a function of q = Σ_d p_d u_d², with precisions p and a separation u per input:
 
@@ -23,7 +23,7 @@ NAMES = ("squared_exponential", "matern52", "local_smoothness", "deep_covariance
 SQUARED_EXPONENTIAL, MATERN52, LOCAL_SMOOTHNESS, DEEP_COVARIANCE = range(4)
 
 
-class Shape(NamedTuple):
+class Expansion(NamedTuple):
     """A kernel, and the points that it is evaluated against."""
 
     kind: int
@@ -35,7 +35,7 @@ class Shape(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """One point, and its covariance with all of a shape's points. Arrays may be oversized."""
+    """One point, and its covariance with all of a expansion's points. Arrays may be oversized."""
 
     inputs: Array  # z
     coordinates: Array
@@ -55,87 +55,90 @@ def as_probe(rows: Array) -> Probe:
 
 
 @helper
-def activation(shape: Shape, unit: int, inputs: Array) -> float:
-    weights, n_inputs = shape.units[unit], len(shape.precisions)
+def activation(expansion: Expansion, unit: int, inputs: Array) -> float:
+    weights, n_inputs = expansion.units[unit], len(expansion.precisions)
     summed = weights[0]
     for d in range(n_inputs):
         offset = inputs[d] - weights[1 + n_inputs + d]
-        summed += weights[1 + d] * (offset if shape.kind == DEEP_COVARIANCE else offset * offset)
-    return np.tanh(summed) if shape.kind == DEEP_COVARIANCE else np.exp(-0.5 * summed)
+        summed += weights[1 + d] * (
+            offset if expansion.kind == DEEP_COVARIANCE else offset * offset
+        )
+    return np.tanh(summed) if expansion.kind == DEEP_COVARIANCE else np.exp(-0.5 * summed)
 
 
 @inner
-def locate(shape: Shape, probe: Probe) -> None:
+def locate(expansion: Expansion, probe: Probe) -> None:
     """Fill in the probe's coordinates and lengths from its inputs."""
-    n_inputs = len(shape.precisions)
+    n_inputs = len(expansion.precisions)
     for d in range(n_inputs):
         probe.coordinates[d], probe.lengths[d] = probe.inputs[d], 0.0
-    for unit in range(len(shape.units)):
-        active = activation(shape, unit, probe.inputs)
+    for unit in range(len(expansion.units)):
+        active = activation(expansion, unit, probe.inputs)
         for d in range(n_inputs):
-            probe.lengths[d] += active * shape.readout[unit, d]
-    if shape.kind >= LOCAL_SMOOTHNESS:
+            probe.lengths[d] += active * expansion.readout[unit, d]
+    if expansion.kind >= LOCAL_SMOOTHNESS:
         for d in range(n_inputs):
             probe.lengths[d] = np.exp(probe.lengths[d])
-            if shape.kind == DEEP_COVARIANCE:
+            if expansion.kind == DEEP_COVARIANCE:
                 probe.coordinates[d] /= probe.lengths[d]
 
 
 @jit
-def place(shape: Shape, inputs: Array, start: int, stop: int, probe: Probe) -> None:
-    """Make columns `start` to `stop` of `inputs` the shape's points."""
+def place(expansion: Expansion, inputs: Array, start: int, stop: int, probe: Probe) -> None:
+    """Set the warped coordinates or the lengths of points `start` to `stop`, from their inputs."""
     for j in range(start, stop):
         for d in range(len(inputs)):
             probe.inputs[d] = inputs[d, j]
-        locate(shape, probe)
+        locate(expansion, probe)
         for d in range(len(inputs)):
-            shape.coordinates[d, j] = probe.coordinates[d]
-            if shape.kind == LOCAL_SMOOTHNESS:
-                shape.lengths[d, j] = probe.lengths[d]
+            if expansion.kind == DEEP_COVARIANCE:
+                expansion.coordinates[d, j] = probe.coordinates[d]
+            elif expansion.kind == LOCAL_SMOOTHNESS:
+                expansion.lengths[d, j] = probe.lengths[d]
 
 
 @helper
-def move_to(shape: Shape, point: int, probe: Probe) -> None:
-    """Put the probe on one of the shape's own points."""
-    for d in range(len(shape.precisions)):
-        probe.coordinates[d] = shape.coordinates[d, point]
-        if shape.kind == LOCAL_SMOOTHNESS:
-            probe.lengths[d] = shape.lengths[d, point]
+def move_to(expansion: Expansion, point: int, probe: Probe) -> None:
+    """Put the probe on one of the expansion's own points."""
+    for d in range(len(expansion.precisions)):
+        probe.coordinates[d] = expansion.coordinates[d, point]
+        if expansion.kind == LOCAL_SMOOTHNESS:
+            probe.lengths[d] = expansion.lengths[d, point]
 
 
 @helper
-def stretch(shape: Shape, probe: Probe, d: int, j: int) -> Vector:
+def stretch(expansion: Expansion, probe: Probe, d: int, j: int) -> Vector:
     """2 / (l² + l'²), for local_smoothness."""
-    other = load(shape.lengths, (d, j))
+    other = load(expansion.lengths, (d, j))
     return 2.0 / (other * other + probe.lengths[d] ** 2)
 
 
 @inner
-def evaluate(shape: Shape, probe: Probe, size: int) -> None:
+def evaluate(expansion: Expansion, probe: Probe, size: int) -> None:
     """Fill in the located probe's values and slopes against the first `size` points."""
     # Distances first, exponentials after: short loops overlap better than one long chain.
     for j in range(0, size, LANES):
         store(probe.values, j, splat(0.0))
         store(probe.slopes, j, splat(1.0))
-    for d in range(len(shape.precisions)):
-        precision, own = shape.precisions[d], probe.coordinates[d]
+    for d in range(len(expansion.precisions)):
+        precision, own = expansion.precisions[d], probe.coordinates[d]
         for j in range(0, size, LANES):
-            apart = load(shape.coordinates, (d, j)) - own
+            apart = load(expansion.coordinates, (d, j)) - own
             weighted = precision * apart
-            if shape.kind == LOCAL_SMOOTHNESS:
-                factor = stretch(shape, probe, d, j)
+            if expansion.kind == LOCAL_SMOOTHNESS:
+                factor = stretch(expansion, probe, d, j)
                 weighted *= factor
-                overlap = factor * load(shape.lengths, (d, j)) * probe.lengths[d]
+                overlap = factor * load(expansion.lengths, (d, j)) * probe.lengths[d]
                 store(probe.slopes, j, load(probe.slopes, j) * overlap)
             store(probe.values, j, load(probe.values, j) + weighted * apart)
     for j in range(0, size, LANES):
-        if shape.kind == MATERN52:
+        if expansion.kind == MATERN52:
             r = sqrt(5.0 * load(probe.values, j))
             decay = exp_minus(r)
             value, slope = (1.0 + r + r * r * (1 / 3)) * decay, (5 / 3) * (1.0 + r) * decay
         else:
             value = exp_minus(0.5 * load(probe.values, j))
-            if shape.kind == LOCAL_SMOOTHNESS:
+            if expansion.kind == LOCAL_SMOOTHNESS:
                 value *= sqrt(load(probe.slopes, j))
             slope = value
         store(probe.values, j, value)
@@ -143,38 +146,42 @@ def evaluate(shape: Shape, probe: Probe, size: int) -> None:
 
 
 @jit
-def pull_back(shape: Shape, probe: Probe, weights: Array, size: int) -> None:
+def pull_back(expansion: Expansion, probe: Probe, weights: Array, size: int) -> None:
     """The derivatives of Σ_j weights_j k_j, for an evaluated probe whose slopes it uses up:
     `by_input` by its z at fixed l, and `by_length` by its log l."""
     for j in range(0, size, LANES):
         store(probe.slopes, j, load(probe.slopes, j) * load(weights, j))
-    for d in range(len(shape.precisions)):
-        precision, own = shape.precisions[d], probe.coordinates[d]
+    for d in range(len(expansion.precisions)):
+        precision, own = expansion.precisions[d], probe.coordinates[d]
         along = across = splat(0.0)
         for j in range(0, size, LANES):
-            apart, slope = load(shape.coordinates, (d, j)) - own, load(probe.slopes, j)
-            if shape.kind == LOCAL_SMOOTHNESS:
-                factor = stretch(shape, probe, d, j)
+            apart, slope = load(expansion.coordinates, (d, j)) - own, load(probe.slopes, j)
+            if expansion.kind == LOCAL_SMOOTHNESS:
+                factor = stretch(expansion, probe, d, j)
                 share = 0.5 * probe.lengths[d] ** 2 * factor
                 across += slope * (0.5 + share * (precision * factor * apart * apart - 1.0))
                 apart *= factor
             along += slope * apart
         probe.by_input[d], probe.by_length[d] = precision * total(along), total(across)
-        if shape.kind == DEEP_COVARIANCE:
+        if expansion.kind == DEEP_COVARIANCE:
             probe.by_length[d] = -own * probe.by_input[d]
             probe.by_input[d] /= probe.lengths[d]
 
 
 @helper
-def add_length_slopes(shape: Shape, probe: Probe) -> None:
+def add_length_slopes(expansion: Expansion, probe: Probe) -> None:
     """After `pull_back`: make `by_input` the total derivative, as l depends on z."""
-    for unit in range(len(shape.units)):
-        weights, active, pull = shape.units[unit], activation(shape, unit, probe.inputs), 0.0
-        for d in range(len(shape.precisions)):
-            pull += probe.by_length[d] * shape.readout[unit, d]
-        for d in range(len(shape.precisions)):
-            if shape.kind == DEEP_COVARIANCE:
+    for unit in range(len(expansion.units)):
+        weights, active, pull = (
+            expansion.units[unit],
+            activation(expansion, unit, probe.inputs),
+            0.0,
+        )
+        for d in range(len(expansion.precisions)):
+            pull += probe.by_length[d] * expansion.readout[unit, d]
+        for d in range(len(expansion.precisions)):
+            if expansion.kind == DEEP_COVARIANCE:
                 probe.by_input[d] += pull * (1.0 - active * active) * weights[1 + d]
             else:
-                centre = weights[1 + len(shape.precisions) + d]
+                centre = weights[1 + len(expansion.precisions) + d]
                 probe.by_input[d] += pull * active * weights[1 + d] * (centre - probe.inputs[d])

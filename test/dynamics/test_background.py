@@ -5,7 +5,7 @@ import pytest
 import toy
 
 from ingp_ros.dynamics.background import QUEUE_SIZE, BackgroundLearner
-from ingp_ros.gp.online import tuning
+from ingp_ros.gp.online.tuning import newton
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Sample, State
@@ -42,14 +42,14 @@ def background(failures):
 
 def during_tuning(monkeypatch, action):
     """Run the action once, in the background thread, at the 50th sample or so."""
-    tune, actions = tuning.tune, [action]
+    tune, actions = newton.tune, [action]
 
     def wrapped(gp):
         if gp.samples.count > 50 and actions:
             actions.pop()()
         tune(gp)
 
-    monkeypatch.setattr(tuning, "tune", wrapped)
+    monkeypatch.setattr(newton, "tune", wrapped)
 
 
 def test_an_exception_is_reported_and_the_model_rebuilt(background, failures, monkeypatch):

@@ -163,7 +163,7 @@ def test_the_message_can_be_evaluated_from_its_description_alone(kernel, random)
     gp = OnlineInGP(14, 6, kernel=kernel)
     fly(gp, 40)
     for each in gp._state.outputs:
-        shape = each.covariance.shape
+        shape = each.covariance.expansion
         shape.units[:, 1:], shape.readout[:] = (
             0.2 * random.random(a.shape) for a in (shape.units[:, 1:], shape.readout)
         )

@@ -14,8 +14,8 @@ from toy import QUERIES
 
 from ingp_ros import OnlineInGP
 from ingp_ros.gp.kernels import NAMES
-from ingp_ros.gp.online import tuning
-from ingp_ros.gp.online.variance import exact_variances
+from ingp_ros.gp.online.predictor.exact_variance import exact_variances
+from ingp_ros.gp.online.tuning import newton
 
 
 def eventful(kernel):
@@ -27,7 +27,7 @@ def eventful(kernel):
     assert any(verdict.changed.any() for verdict in toy.feed(model, X, Y))
     random = np.random.default_rng(1)
     for gp in model._state.outputs:
-        shape = gp.covariance.shape
+        shape = gp.covariance.expansion
         shape.units[:, 1:] = random.uniform(0.1, 1, shape.units[:, 1:].shape)
         shape.readout[:] = 0.1 * random.normal(size=shape.readout.shape)
         gp.rebuild()
@@ -51,10 +51,12 @@ def test_the_variance_is_exact(model, count):
     predictor, variance = model.predictor(), dense.solve(model, points)[1]
     for gp in state.outputs:
         o, unit = gp.output, state.samples.scaling.scale[3 + gp.output]
-        latent = unit**2 * exact_variances(state, predictor.spread.prior, points)[o]
+        latent = unit**2 * exact_variances(state, predictor.variance.prior, points)[o]
         noise = predictor.assess(points)[2][:, o] ** 2
         np.testing.assert_allclose(latent, variance[:, o], atol=1e-8 * unit**2)
-        np.testing.assert_allclose(std[:, o] ** 2, (latent + noise) * predictor.spread.widening[o])
+        np.testing.assert_allclose(
+            std[:, o] ** 2, (latent + noise) * predictor.variance.widening[o]
+        )
 
 
 def test_the_predictors_variance_is_close_to_the_exact_one(model):
@@ -72,7 +74,7 @@ def test_the_predictors_variance_stays_close_where_the_anchors_are_too_few(rando
         ratios.append(model.predictor().assess(points)[1] / model.predict(points, True)[1])
         model.update(x, value)
     near, far = np.median(ratios, axis=0)[:, 0]
-    assert model.predictor().spread.correction[0, 1] > 0.1
+    assert model.predictor().variance.correction[0, 1] > 0.1
     assert 0.9 < near < 1.1 and 0.8 < far < 1.5
 
 
@@ -87,10 +89,10 @@ def test_the_likelihoods_gradient_equals_finite_differences(kernel):
     model = eventful(kernel)
     gp = model._state.outputs[0]
     gp.rebuild()
-    gradient, start = tuning.derivatives(gp)[0], gp.theta.copy()
+    gradient, start = newton.derivatives(gp)[0], gp.hyperparameters.copy()
 
     def likelihood(theta):
-        gp.theta[:] = theta
+        gp.hyperparameters[:] = theta
         gp.rebuild()
         return dense.solve(model, QUERIES[:1])[2][0]
 
@@ -103,9 +105,9 @@ def test_10000_mixed_updates_stay_exact_without_any_fresh_solve(noise, monkeypat
     Y += (random.random(Y.shape) < 0.03) * random.normal(size=Y.shape) * 2
     model = OnlineInGP(3, 2, capacity=200)
     toy.feed(model, X[:300], Y[:300])
-    monkeypatch.setattr(tuning, "is_due", lambda gp: False)
-    monkeypatch.setattr(model._state, "_needs_scaling", lambda: False)
-    monkeypatch.setattr("ingp_ros.gp.online.regimes.respond", lambda *_: ([], 0))
+    monkeypatch.setattr(newton, "is_due", lambda gp: False)
+    monkeypatch.setattr("ingp_ros.gp.online.learning._needs_scaling", lambda _: False)
+    monkeypatch.setattr("ingp_ros.gp.online.change.regimes.respond", lambda *_: 0)
     rebuilds = [gp.n_rebuilds for gp in model._state.outputs]
     toy.feed(model, X[300:], Y[300:])
     assert [gp.n_rebuilds for gp in model._state.outputs] == rebuilds

@@ -110,7 +110,7 @@ def test_a_numerical_failure_is_repaired_from_the_samples():
         model = toy.trained()
         gp = model._state.outputs[0]
         gp.posterior.inverse.tiles[:] = np.nan
-        gp.theta[:] = np.nan if spoils_hyperparameters else gp.theta
+        gp.hyperparameters[:] = np.nan if spoils_hyperparameters else gp.hyperparameters
         toy.feed(model, *toy.data(1, seed=1))
         assert model.n_repairs == 1 and toy.error(model) < 0.03
 

@@ -13,7 +13,7 @@ from toy import QUERIES
 
 from ingp_ros import OnlineInGP
 from ingp_ros.gp.kernels import NAMES
-from ingp_ros.gp.online import storage
+from ingp_ros.gp.online.saving import storage
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

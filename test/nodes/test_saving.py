@@ -67,15 +67,15 @@ def test_a_file_that_cannot_be_used_is_never_overwritten(graph, tmp_path, cause)
 def test_a_signal_in_the_middle_of_a_refit_saves_and_exits(graph, tmp_path, number):
     """The refit is made endless, so the exit cannot be one that merely waited for it."""
     program = """
-from ingp_ros.gp.online import tuning
+from ingp_ros.gp.online.tuning import newton
 from ingp_ros.nodes.main import learner
-improve = tuning.improve
+improve = newton.improve
 def endless(gp):
     while gp.samples.n_inputs > 1 and gp.samples.count > 30:
         improve(gp)
         print("refitting", flush=True)
     return improve(gp)
-tuning.improve = endless
+newton.improve = endless
 learner()
 """
     values = [

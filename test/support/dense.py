@@ -27,7 +27,7 @@ def _covariance(covariance, left, right):
     (za, ta, ra, ga), (zb, tb, rb, gb) = left, right
     age = np.abs(ta[:, None] - tb)
     decays = [(1 + rate * age) * np.exp(-rate * age) for rate in covariance.rates[1:3]]
-    shape = shape_matrix(covariance.shape, za, zb)
+    shape = shape_matrix(covariance.expansion, za, zb)
     terms = zip([1.0, *decays, np.minimum.outer(ra, rb)], covariance.amplitudes, strict=True)
     total = sum(T * (t[0] + za * t[1:-1] @ zb.T + t[-1] * shape) for T, t in terms)
     return np.outer(ga, gb) * total
@@ -46,7 +46,7 @@ def solve(model, X):
     likelihood = np.zeros(model.n_outputs)
     for gp in state.outputs:
         o, covariance, unit = gp.output, gp.covariance, scale[d + gp.output]
-        marks = state.samples.arrays.clock[slots], covariance.regime[slots], covariance.gain[slots]
+        marks = state.samples.design.clock[slots], covariance.regime[slots], covariance.gain[slots]
         train, today = (scaled(held.X), *marks), (state.clock.now + 1, marks[1][-1], marks[2][-1])
         test = (scaled(X), *(np.full(len(X), value) for value in today))
         matrix = _covariance(covariance, train, train) + np.diag((held.noise_std[:, o] / unit) ** 2)

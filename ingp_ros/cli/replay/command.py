@@ -17,7 +17,7 @@ from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.report.page import render
 from ingp_ros.dynamics import learner
 from ingp_ros.gp.online.model import OnlineInGP
-from ingp_ros.gp.online.storage import replacing
+from ingp_ros.gp.online.saving.storage import replacing
 from ingp_ros.logs.log import Log
 from ingp_ros.logs.opening import open_logs
 from ingp_ros.sampling.options import LearnerSettings

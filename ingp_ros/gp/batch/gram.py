@@ -7,14 +7,14 @@ import numpy as np
 from ingp_ros.compiled.jit import Array, helper, jit
 from ingp_ros.compiled.simd import LANES, aligned_zeros, dot, load, padded, store
 from ingp_ros.gp import kernels
-from ingp_ros.gp.kernels import PROBE_ROWS, Probe, Shape, as_probe
+from ingp_ros.gp.kernels import PROBE_ROWS, Expansion, Probe, as_probe
 
 
 class Kernel(NamedTuple):
     kind: int
     amplitude: float
     precisions: Array
-    units: Array  # As in kernels.Shape.
+    units: Array  # As in kernels.Expansion.
     readout: Array
 
 
@@ -26,65 +26,67 @@ def stationary(kind: int, amplitude: float, precisions: Array) -> Kernel:
 
 
 @helper
-def _visit(shape: Shape, point: Array, probe: Probe) -> None:
+def _visit(expansion: Expansion, point: Array, probe: Probe) -> None:
     for d in range(len(point)):
         probe.inputs[d] = point[d]
-    kernels.locate(shape, probe)
-    kernels.evaluate(shape, probe, shape.coordinates.shape[1])
+    kernels.locate(expansion, probe)
+    kernels.evaluate(expansion, probe, expansion.coordinates.shape[1])
 
 
 @jit
-def _fill(shape: Shape, amplitude: float, points: Array, rows: Array, out: Array) -> None:
+def _fill(expansion: Expansion, amplitude: float, points: Array, rows: Array, out: Array) -> None:
     probe = as_probe(rows)
     for i in range(len(points)):
-        _visit(shape, points[i], probe)
+        _visit(expansion, points[i], probe)
         for j in range(0, out.shape[1], LANES):
             store(out, (i, j), amplitude * load(probe.values, j))
 
 
 @jit
-def _pull_back(shape: Shape, points: Array, weights: Array, rows: Array, out: Array) -> float:
+def _pull_back(
+    expansion: Expansion, points: Array, weights: Array, rows: Array, out: Array
+) -> float:
     probe, size, summed = as_probe(rows), weights.shape[1], 0.0
     for i in range(len(points)):
-        _visit(shape, points[i], probe)
+        _visit(expansion, points[i], probe)
         summed += dot(probe.values, weights[i], size)
-        kernels.pull_back(shape, probe, weights[i], size)
+        kernels.pull_back(expansion, probe, weights[i], size)
         for d in range(points.shape[1]):
             out[0, i, d], out[1, i, d] = probe.by_input[d], probe.by_length[d]
     return summed
 
 
 @jit
-def _activate(shape: Shape, points: Array, out: Array) -> None:
+def _activate(expansion: Expansion, points: Array, out: Array) -> None:
     for i in range(len(points)):
-        for unit in range(len(shape.units)):
-            out[i, unit] = kernels.activation(shape, unit, points[i])
+        for unit in range(len(expansion.units)):
+            out[i, unit] = kernels.activation(expansion, unit, points[i])
 
 
-def _shape(kernel: Kernel, points: Array) -> tuple[Shape, Array]:
+def _expansion(kernel: Kernel, points: Array) -> tuple[Expansion, Array]:
     """The kernel against these points, and the rows of a probe."""
     n, n_inputs = points.shape
     coordinates, lengths = aligned_zeros(n_inputs, padded(n)), np.ones((n_inputs, padded(n)))
-    shape = Shape(
+    expansion = Expansion(
         kernel.kind, kernel.precisions, kernel.units, kernel.readout, coordinates, lengths
     )
     rows = aligned_zeros(PROBE_ROWS, padded(max(n, n_inputs)))
     coordinates[:, :n] = points.T
-    kernels.place(shape, coordinates, 0, n, Probe(*rows))
-    return shape, rows
+    kernels.place(expansion, coordinates, 0, n, Probe(*rows))
+    return expansion, rows
 
 
 def covariance(kernel: Kernel, left: Array, right: Array) -> Array:
-    shape, rows = _shape(kernel, right)
+    expansion, rows = _expansion(kernel, right)
     out = aligned_zeros(len(left), padded(len(right)))
-    _fill(shape, float(kernel.amplitude), np.ascontiguousarray(left), rows, out)
+    _fill(expansion, float(kernel.amplitude), np.ascontiguousarray(left), rows, out)
     return out[:, : len(right)]
 
 
 def activations(kernel: Kernel, points: Array) -> Array:
     """h(z) of a non-stationary kernel, (points, units)."""
     out = np.empty((len(points), len(kernel.units)))
-    _activate(_shape(kernel, points[:0])[0], np.ascontiguousarray(points), out)
+    _activate(_expansion(kernel, points[:0])[0], np.ascontiguousarray(points), out)
     return out
 
 
@@ -96,9 +98,9 @@ class KernelGradient(NamedTuple):
 
 def backward(kernel: Kernel, points: Array, by_matrix: Array) -> KernelGradient:
     """From a loss's symmetric derivative by K to its derivatives by the kernel's parameters."""
-    shape, rows = _shape(kernel, points)
+    expansion, rows = _expansion(kernel, points)
     weights, out = aligned_zeros(len(points), padded(len(points))), np.empty((2, *points.shape))
     np.multiply(by_matrix, kernel.amplitude, out=weights[:, : len(points)])
-    summed = _pull_back(shape, np.ascontiguousarray(points), weights, rows, out)
+    summed = _pull_back(expansion, np.ascontiguousarray(points), weights, rows, out)
     # Stretching all points along an input is the same as raising its precision.
     return KernelGradient(summed, (points * out[0]).sum(axis=0), 2 * out[1])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ingp_ros.compiled.jit import Array
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch.fitting import Posterior
-from ingp_ros.gp.online.predictor import constant_std
+from ingp_ros.gp.bounds import constant_std
 
 MAX_SAMPLES = 10_000
 Self = TypeVar("Self", bound="Regressor")

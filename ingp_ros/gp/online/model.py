@@ -9,17 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
-from ingp_ros.gp.online import archive, predictor, snapshot, storage
-from ingp_ros.gp.online.calibration import calibrate
-from ingp_ros.gp.online.learning import Learning, Verdict
+from ingp_ros.gp.online import learning
+from ingp_ros.gp.online.constants import STALE_SHARE
+from ingp_ros.gp.online.exact.output import OutputGP
+from ingp_ros.gp.online.learning import Verdict
 from ingp_ros.gp.online.options import ModelOptions, check_shape
-from ingp_ros.gp.online.output import OutputGP
-from ingp_ros.gp.online.predictor import Mean, Predictor, Spread
-from ingp_ros.gp.online.projection import Projection, project
-from ingp_ros.gp.online.variance import exact_variances
+from ingp_ros.gp.online.predictor import evaluation, snapshot
+from ingp_ros.gp.online.predictor.calibration import calibrate
+from ingp_ros.gp.online.predictor.evaluation import Mean, Predictor, Variance
+from ingp_ros.gp.online.predictor.exact_variance import exact_variances
+from ingp_ros.gp.online.predictor.projection import Projection, project
+from ingp_ros.gp.online.saving import schema, storage
+from ingp_ros.gp.online.state import ModelState
 
 __all__ = ["HeldSamples", "OnlineInGP", "Verdict"]
-_STALE_SHARE = 24  # A predictor's variance is renewed once 1/24 of the samples are new.
 
 
 class HeldSamples(NamedTuple):
@@ -42,12 +45,12 @@ class OnlineInGP:
         self.n_inputs, self.n_outputs = operator.index(n_inputs), operator.index(n_outputs)
         check_shape(self.n_inputs, self.n_outputs, chosen.capacity)
         self.metadata: dict[str, Any] = {}  # Saved with the model, as JSON.
-        self._state = Learning(self.n_inputs, self.n_outputs, chosen)
+        self._state = ModelState(self.n_inputs, self.n_outputs, chosen)
         self._forget_snapshots()
 
     def _forget_snapshots(self) -> None:
         self._mean: Mean | None = None
-        self._spread: Spread | None = None  # What completes an exact variance.
+        self._variance: Variance | None = None  # What completes an exact variance.
         self._projections: dict[OutputGP, tuple[int, int, Projection]] = {}
 
     @property
@@ -83,8 +86,8 @@ class OnlineInGP:
         values = x.tolist() + y.ravel().tolist()
         if not all(map(math.isfinite, values)) or not (t is None or math.isfinite(t)):
             raise ValueError(f"a sample must be finite, but x is {x}, y is {y} and t is {t}")
-        self._mean = self._spread = None
-        return self._state.update(values, None if t is None else float(t))
+        self._mean = self._variance = None
+        return learning.update(self._state, values, None if t is None else float(t))
 
     @overload
     def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Array: ...
@@ -92,13 +95,13 @@ class OnlineInGP:
     def predict(self, X: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         """(m, n_inputs) -> (m, n_outputs). The std is that of a new, ordinary observation."""
-        points = predictor.as_points(X, self.n_inputs)
+        points = evaluation.as_points(X, self.n_inputs)
         if not return_std:
-            return predictor.means(self._todays_mean(), points)
-        if self._spread is None:
-            self._spread = snapshot.take_spread(self._state, {})
-        exact = exact_variances(self._state, self._spread.prior, points)
-        return Predictor(self._todays_mean(), self._spread).assess(points, exact)[:2]
+            return evaluation.means(self._todays_mean(), points)
+        if self._variance is None:
+            self._variance = snapshot.take_variance(self._state, {})
+        exact = exact_variances(self._state, self._variance.prior, points)
+        return Predictor(self._todays_mean(), self._variance).assess(points, exact)[:2]
 
     def jacobian(self, X: ArrayLike) -> Array:
         """(m, n_inputs) -> (m, n_outputs, n_inputs), the derivatives of the mean."""
@@ -106,24 +109,24 @@ class OnlineInGP:
 
     def linearize(self, X: ArrayLike) -> tuple[Array, Array]:
         """The mean and its Jacobian, for less than the price of both."""
-        points = predictor.as_points(X, self.n_inputs)
+        points = evaluation.as_points(X, self.n_inputs)
         jacobians = np.zeros((len(points), self.n_outputs, self.n_inputs))
-        return predictor.means(self._todays_mean(), points, jacobians), jacobians
+        return evaluation.means(self._todays_mean(), points, jacobians), jacobians
 
     def predictor(self) -> Predictor:
         """An immutable snapshot: the exact mean, and a compact approximation of the variance."""
         state = self._state
         kept: dict[OutputGP, tuple[int, int, Projection]] = {}
-        oldest = state.n_updates - state.samples.count // _STALE_SHARE
+        oldest = state.n_updates - state.samples.count // STALE_SHARE
         for gp in state.outputs:
             made = self._projections.get(gp)
             if made is None or made[0] != gp.n_rebuilds or made[1] < oldest:
                 made = gp.n_rebuilds, state.n_updates, project(gp, state.clock.now + 1)
             kept[gp] = made
         self._projections = kept
-        spread = snapshot.take_spread(state, {gp.output: made[2] for gp, made in kept.items()})
-        calibrate(state, self._todays_mean(), spread)
-        return Predictor(self._todays_mean(), spread)
+        variance = snapshot.take_variance(state, {gp.output: made[2] for gp, made in kept.items()})
+        calibrate(state, self._todays_mean(), variance)
+        return Predictor(self._todays_mean(), variance)
 
     def samples(self) -> HeldSamples:
         """The samples held, with each one's present noise level."""
@@ -139,23 +142,23 @@ class OnlineInGP:
         chosen = self.options.changed(options)
         check_shape(self.n_inputs, self.n_outputs, chosen.capacity)
         if chosen.capacity != self.capacity:
-            self._state = archive.resized(self._state, chosen.capacity)
-        self._state.configure(chosen)
+            self._state = schema.resized(self._state, chosen.capacity)
+        learning.configure(self._state, chosen)
         self._forget_snapshots()
 
     def interrupt(self) -> None:
         """Declare a break of unknown length, in which the dynamics may have drifted."""
-        self._state.interrupt()
+        learning.interrupt(self._state)
         self._forget_snapshots()
 
     def repair(self) -> None:
         """Learn everything again from the raw samples held."""
-        self._state.repair()
+        learning.repair(self._state)
         self._forget_snapshots()
 
     def contents(self, compact: bool = False) -> storage.Contents:
         """A copy of what `save` writes."""
-        return archive.pack(self._state, self.metadata, compact)
+        return schema.pack(self._state, self.metadata, compact)
 
     def save(self, path: str | os.PathLike[str], compact: bool = False) -> None:
         """Write atomically. A compact file omits A, so it loads the same only to rounding."""
@@ -173,7 +176,7 @@ class OnlineInGP:
 
     @classmethod
     def _from_contents(cls, contents: storage.Contents) -> "OnlineInGP":
-        state = archive.unpack(contents)
+        state = schema.unpack(contents)
         model = cls(state.samples.n_inputs, state.samples.n_outputs, capacity=4)
         model._state, model.metadata = state, dict(contents.header["metadata"])
         return model

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ingp_ros.compiled.jit import Array
 from ingp_ros.gp import kernels
 from ingp_ros.settings import Settings, setting
 
@@ -28,6 +32,9 @@ class ModelOptions(Settings):
     xi: float = setting(
         2.0, "Method `paper`: remove samples with over ξ times the RMS noise", 0.1, 1e6
     )
+
+    def is_outlier(self, residual: Array) -> NDArray[np.bool_]:
+        return np.abs(residual) > self.outlier_threshold
 
 
 def check_shape(n_inputs: int, n_outputs: int, capacity: int) -> None:

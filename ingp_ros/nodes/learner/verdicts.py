@@ -7,7 +7,7 @@ from rclpy.node import Node
 
 from ingp_ros.dynamics.learner import Change
 from ingp_ros.dynamics.review import LARGEST_RESIDUAL, Check
-from ingp_ros.gp.online.predictor import UNKNOWN_STD
+from ingp_ros.gp.bounds import UNKNOWN_STD
 from ingp_ros.nodes import topics
 
 

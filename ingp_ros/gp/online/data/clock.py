@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-BREAK = 100.0  # Steps that a break in time counts for, and the most that any gap does.
+from ingp_ros.gp.online.constants import BREAK
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Correct the projected variance, which is too large wherever the anchors miss some of the shape.
+"""Correct the projected variance, which is too large wherever the anchors miss some of the kernel.
 
 The exact variance that each of the newest samples had on arrival can be read from A. A power law
 carries the projected variance there to the exact one, and leaves one as large as the prior alone.
@@ -9,11 +9,17 @@ import numpy as np
 from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, Indices, helper, jit
 from ingp_ros.compiled.stacks import layer
-from ingp_ros.gp.online.learning import Learning
-from ingp_ros.gp.online.posterior import Posterior
-from ingp_ros.gp.online.predictor import Mean, Spread, enter, projected_variance, scratch_for
+from ingp_ros.gp.online.constants import N_CALIBRATING
+from ingp_ros.gp.online.exact.posterior import Posterior
+from ingp_ros.gp.online.predictor.evaluation import (
+    Mean,
+    Variance,
+    enter,
+    projected_variance,
+    scratch_for,
+)
+from ingp_ros.gp.online.state import ModelState
 
-N_CALIBRATING = 8
 _STEEPEST = 1.0  # A higher power would pass for known what the anchors merely cannot see.
 _TINY = 1e-12
 
@@ -38,27 +44,27 @@ def _fit(
     slots: Indices,
     points: Array,
     mean: Mean,
-    spread: Spread,
+    variance: Variance,
     scratch: Array,
     block: Array,
 ) -> None:
-    for o in range(len(spread.correction)):
+    for o in range(len(variance.correction)):
         if mean.scale[points.shape[1] + o] > 0.0:
             log_projected = 0.0
             for m in range(len(points)):
                 enter(mean, points[m], scratch)
-                variance = projected_variance(mean, spread, o, scratch)
-                log_projected += np.log(max(variance, _TINY)) / len(points)
-            ceiling = spread.prior[o, -1] + 2.0 * np.exp(log_projected)
+                latent = projected_variance(mean, variance, o, scratch)
+                log_projected += np.log(max(latent, _TINY)) / len(points)
+            ceiling = variance.prior[o, -1] + 2.0 * np.exp(log_projected)
             excess = log_projected - _log_exact(layer(posteriors, o), slots, block)
             power = excess / (np.log(ceiling) - log_projected)
-            spread.correction[o, 0] = ceiling
-            spread.correction[o, 1] = max(0.0, min(power, _STEEPEST))
+            variance.correction[o, 0] = ceiling
+            variance.correction[o, 1] = max(0.0, min(power, _STEEPEST))
 
 
-def calibrate(state: Learning, mean: Mean, spread: Spread) -> None:
-    """Fill in `spread.correction`."""
+def calibrate(state: ModelState, mean: Mean, variance: Variance) -> None:
+    """Fill in `variance.correction`."""
     samples, slots = state.samples, state.samples.held[-N_CALIBRATING:]
     points = samples.raw[: samples.n_inputs, slots].T.copy()
     block = np.empty((len(slots), len(slots)))
-    _fit(state.stack.posterior, slots, points, mean, spread, scratch_for(mean), block)
+    _fit(state.stack.posterior, slots, points, mean, variance, scratch_for(mean), block)

@@ -6,22 +6,23 @@ import numpy as np
 
 from ingp_ros.compiled.jit import Array, Indices, jit
 from ingp_ros.compiled.simd import aligned_zeros, padded
-from ingp_ros.gp.online.scaling import RESCALE_BEYOND, RUN, TARGET_LIMIT, Scaling, scale_point
+from ingp_ros.gp.online.constants import OUTGROWN, RUN, TARGET_LIMIT, WINDOW
+from ingp_ros.gp.online.data.scaling import Scaling, estimate, scale_point
 
-WINDOW = 48  # The newest samples: tested for a change, and never evicted.
+_LARGEST_VALUE = 1e150  # Values stop here, so that a variance in raw units is finite.
 
 
-class Samples(NamedTuple):
+class Design(NamedTuple):
     basis: Array  # (1 + inputs, slots): a one, then the scaled inputs; zeros in a free slot
     clock: Array  # (slots,), in steps
     order: Indices  # (slots,): the held slots from oldest to newest, then the free ones
 
 
 @jit
-def _scale_inputs(samples: Samples, raw: Array, scaling: Scaling, start: int, stop: int) -> None:
-    for slot in samples.order[start:stop]:
-        samples.basis[0, slot] = 1.0
-        scale_point(raw[:, slot], scaling, samples.basis[1:, slot])
+def _scale_inputs(design: Design, raw: Array, scaling: Scaling, start: int, stop: int) -> None:
+    for slot in design.order[start:stop]:
+        design.basis[0, slot] = 1.0
+        scale_point(raw[:, slot], scaling, design.basis[1:, slot])
 
 
 @jit
@@ -30,19 +31,19 @@ def _has_outgrown(raw: Array, scaling: Scaling, order: Indices, count: int) -> b
         far = 0
         for slot in order[max(0, count - RUN) : count]:
             distance = abs(raw[channel, slot] - scaling.centre[channel])
-            far += distance > RESCALE_BEYOND * scaling.scale[channel]
+            far += distance > OUTGROWN * scaling.scale[channel]
         if 2 * far > RUN:
             return True
     return False
 
 
-class SampleSet:
+class TrainingSet:
     def __init__(self, n_inputs: int, n_outputs: int, capacity: int) -> None:
         self.n_inputs, self.n_outputs, self.capacity = n_inputs, n_outputs, capacity
         self.slots = padded(capacity + 1)  # A sample is added before another is evicted.
         self.raw = np.zeros((n_inputs + n_outputs, self.slots))
         order = np.arange(self.slots, dtype=np.int64)
-        self.arrays = Samples(
+        self.design = Design(
             aligned_zeros(1 + n_inputs, self.slots), aligned_zeros(self.slots), order
         )
         self.scaling = Scaling(np.zeros(len(self.raw)), np.zeros(len(self.raw)))
@@ -51,15 +52,15 @@ class SampleSet:
 
     @property
     def held(self) -> Indices:
-        return self.arrays.order[: self.count]
+        return self.design.order[: self.count]
 
     @property
     def newest(self) -> int:
-        return int(self.arrays.order[self.count - 1])
+        return int(self.design.order[self.count - 1])
 
     @property
     def window(self) -> Indices:
-        return self.arrays.order[self.count - min(WINDOW, self.count // 2) : self.count]
+        return self.design.order[self.count - min(WINDOW, self.count // 2) : self.count]
 
     @property
     def output_scales(self) -> Array:
@@ -67,32 +68,41 @@ class SampleSet:
         return self.scaling.scale[self.n_inputs :]
 
     def add(self, values: list[float], clock: float) -> None:
-        slot = self.arrays.order[self.count]
-        self.raw[:, slot], self.arrays.clock[slot] = values, clock
+        if max(map(abs, values)) > _LARGEST_VALUE:
+            values = np.clip(values, -_LARGEST_VALUE, _LARGEST_VALUE).tolist()
+        slot = self.design.order[self.count]
+        self.raw[:, slot], self.design.clock[slot] = values, clock
         self.count += 1
         self.size = max(self.size, padded(self.count))
-        _scale_inputs(self.arrays, self.raw, self.scaling, self.count - 1, self.count)
+        _scale_inputs(self.design, self.raw, self.scaling, self.count - 1, self.count)
 
     def release(self, position: int) -> None:
         """Free the slot at this position in the order; it is the next to be filled."""
-        order = self.arrays.order
+        order = self.design.order
         slot = order[position]
         self.count -= 1
         order[position : self.count] = order[position + 1 : self.count + 1]
         order[self.count] = slot
-        self.arrays.basis[:, slot] = 0.0
+        self.design.basis[:, slot] = 0.0
 
     def has_outgrown_scaling(self) -> bool:
         """Whether most of the newest samples lie far outside it, in any one channel."""
-        return _has_outgrown(self.raw, self.scaling, self.arrays.order, self.count)
+        return _has_outgrown(self.raw, self.scaling, self.design.order, self.count)
+
+    def estimate_scaling(self) -> Scaling:
+        return estimate(self.raw[:, self.held].T)
+
+    def points(self, slots: Indices) -> Array:
+        """(slots, inputs), scaled."""
+        return self.design.basis[1:, slots].T
 
     def rescale(self, scaling: Scaling) -> None:
         self.scaling = scaling
-        _scale_inputs(self.arrays, self.raw, scaling, 0, self.count)
+        _scale_inputs(self.design, self.raw, scaling, 0, self.count)
 
     def targets(self, output: int) -> Array:
         """One output's scaled values by slot, with zeros in free slots."""
         channel = self.n_inputs + output
         centre, scale = self.scaling.centre[channel], self.scaling.scale[channel]
         offsets = np.clip(self.raw[channel] - centre, -TARGET_LIMIT * scale, TARGET_LIMIT * scale)
-        return offsets / scale * self.arrays.basis[0]
+        return offsets / scale * self.design.basis[0]

@@ -1,8 +1,8 @@
 """Outliers or a change? A Bayesian comparison on the newest samples, with no refit.
 
 Their joint predictive given all older samples has covariance (A_BB)⁻¹. On it, a filter that
-allows for outliers is run under "nothing happened", and under each story that starts at each
-sample: a new offset, a new gain, new slopes, or a burst of noise.
+allows for outliers is run under "nothing happened", and under each hypothesis from each
+sample on: a new offset, a new gain, new slopes, or a burst of noise.
 """
 
 from typing import NamedTuple
@@ -12,15 +12,13 @@ import numpy as np
 from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
 from ingp_ros.compiled.simd import LANES, aligned_zeros, load, padded, store
-from ingp_ros.gp.online.noise import extra_variance
-from ingp_ros.gp.online.posterior import Posterior
-from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.online import constants
+from ingp_ros.gp.online.data.samples import Design
+from ingp_ros.gp.online.exact.noise import extra_variance
+from ingp_ros.gp.online.exact.posterior import Posterior
 
-# How a story's variance is shared among an offset, a gain and slopes. The last story is a burst.
-STORIES = np.array([[1.0, 0.02, 0.02], [0.2, 1.0, 0.1], [0.3, 0.3, 1.0]])
-BURST = len(STORIES)
-NOTABLE = 3.0  # The log Bayes factor in one output that is worth a closer look.
-_OUTLIER_RATE, _REPEAT_RATE = 0.02, 0.3
+HYPOTHESES = np.array(constants.HYPOTHESES)
+BURST = len(HYPOTHESES)  # One more hypothesis: a burst of noise.
 
 
 class Window(NamedTuple):
@@ -33,17 +31,17 @@ class Window(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    log_factors: Array  # (4, n): log Bayes factor of each story from each start
-    sizes: Array  # (n,): the variance that a story from that start has to explain
+    log_factors: Array  # (4, n): log Bayes factor of each hypothesis from each start
+    sizes: Array  # (n,): the variance that a hypothesis from that start has to explain
 
 
 @helper
-def suspicion(samples: Samples, surprise: Array, expected: Array, slots: Indices) -> float:
+def suspicion(design: Design, surprise: Array, expected: Array, slots: Indices) -> float:
     """A cheap squared score: how well the newest surprises line up with a constant, an input or
     the mean."""
     largest = 0.0
-    for f in range(len(samples.basis) + 1):
-        regressor = samples.basis[f] if f < len(samples.basis) else expected
+    for f in range(len(design.basis) + 1):
+        regressor = design.basis[f] if f < len(design.basis) else expected
         score = norm = 0.0
         for slot in slots[::-1]:
             score += surprise[slot] * regressor[slot]
@@ -63,7 +61,9 @@ def _filter(latent: Array, noise: Array, start: int, stop: int, outlier_rate: Ar
         inlier = (1 - rate) * np.exp(-0.5 * residual**2 / variance) / np.sqrt(2 * np.pi * variance)
         outlier = rate * width / (np.pi * (width**2 + residual**2))
         log_likelihood += np.log(inlier + outlier)
-        outlier_rate[0] = _OUTLIER_RATE + _REPEAT_RATE * outlier / (inlier + outlier)
+        outlier_rate[0] = constants.OUTLIER_RATE + constants.REPEAT_RATE * outlier / (
+            inlier + outlier
+        )
         variance += extra_variance(residual, variance, noise[i])
         for k in range(i + 1, n + 1):
             factor = (latent[i, k] if k < n else residual) / variance
@@ -73,8 +73,8 @@ def _filter(latent: Array, noise: Array, start: int, stop: int, outlier_rate: Ar
 
 
 @helper
-def _tell_story(window: Window, story: int, start: int, size: float, out: Array) -> None:
-    """out = the window's predictive with this story's covariance added from `start` on."""
+def _assume(window: Window, hypothesis: int, start: int, size: float, out: Array) -> None:
+    """out = the window's predictive with this hypothesis's covariance added from `start` on."""
     n = len(window.noise)
     power = 0.01
     for i in range(start, n):
@@ -83,20 +83,23 @@ def _tell_story(window: Window, story: int, start: int, size: float, out: Array)
         for j in range(start // LANES * LANES, out.shape[1], LANES):
             store(out, (i, j), load(window.latent, (i, j)))
     for i in range(start, n):
-        if story == BURST:
+        if hypothesis == BURST:
             out[i, i] += size
             continue
-        offset, gain = size * STORIES[story, 0], size * STORIES[story, 1] * window.signal[i] / power
+        offset, gain = (
+            size * HYPOTHESES[hypothesis, 0],
+            size * HYPOTHESES[hypothesis, 1] * window.signal[i] / power,
+        )
         for j in range(i, n):
-            slopes = size * STORIES[story, 2] * window.products[i, j]
+            slopes = size * HYPOTHESES[hypothesis, 2] * window.products[i, j]
             out[i, j] += offset + gain * window.signal[j] + slopes
 
 
 @jit
 def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None:
     n, before, next_start = len(window.noise), 0.0, 0
-    _tell_story(window, BURST, 0, 0.0, branch)
-    rates[0] = rates[1] = _OUTLIER_RATE
+    _assume(window, BURST, 0, 0.0, branch)
+    rates[0] = rates[1] = constants.OUTLIER_RATE
     null = _filter(branch, window.noise, 0, n, rates[1:])
     for start in range(n):
         spread = expected = 0.0
@@ -104,25 +107,25 @@ def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None
             spread += abs(window.latent[n, i]) / (n - start)
             expected += window.noise[i] / (n - start)
         out.sizes[start] = max(1.5 * spread**2 - expected, 0.5 * expected)
-        for story in range(BURST + 1):
+        for hypothesis in range(BURST + 1):
             if start < next_start:
-                out.log_factors[story, start] = out.log_factors[story, start - 1]
+                out.log_factors[hypothesis, start] = out.log_factors[hypothesis, start - 1]
                 continue
-            _tell_story(window, story, start, out.sizes[start], branch)
+            _assume(window, hypothesis, start, out.sizes[start], branch)
             rates[1] = rates[0]
             told = _filter(branch, window.noise, start, n, rates[1:])
-            out.log_factors[story, start] = before + told - null
+            out.log_factors[hypothesis, start] = before + told - null
         if start == next_start:
             # A start costs the cube of its age, and weak evidence hardly differs between old ones.
             best = -np.inf
-            for story in range(BURST):
-                best = max(best, out.log_factors[story, start])
-            next_start += 1 if best > NOTABLE else max(1, (n - start) // 4)
+            for hypothesis in range(BURST):
+                best = max(best, out.log_factors[hypothesis, start])
+            next_start += 1 if best > constants.NOTABLE else max(1, (n - start) // 4)
         before += _filter(window.latent, window.noise, start, start + 1, rates)
 
 
-def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors: Array) -> Evidence:
-    """The evidence in one output for each story, from each of these slots on."""
+def weigh(posterior: Posterior, design: Design, slots: Indices, noise_factors: Array) -> Evidence:
+    """The evidence in one output for each hypothesis, from each of these slots on."""
     n = len(slots)
     precision = np.empty((n, n))
     symmetric.get_block(posterior.inverse, slots, precision)
@@ -130,7 +133,7 @@ def weigh(posterior: Posterior, samples: Samples, slots: Indices, noise_factors:
     latent = aligned_zeros(n + 1, padded(n))
     latent[:n, :n] = joint - np.diag(posterior.ordinary[slots] + posterior.extra[slots])
     latent[n, :n] = joint @ posterior.weights[slots]
-    inputs = samples.basis[1:, slots]
+    inputs = design.basis[1:, slots]
     window = Window(
         latent=latent,
         noise=posterior.ordinary[slots] * noise_factors,

@@ -1,6 +1,6 @@
 """One output's prior covariance over inputs and time.
 
-    k(i, j) = γᵢ γⱼ Σ_b T_b(i, j) · [Σ_f θ[b, f] φ_f(i) φ_f(j) + θ[b, -1] · shape(i, j)]
+    k(i, j) = γᵢ γⱼ Σ_b T_b(i, j) · [Σ_f θ[b, f] φ_f(i) φ_f(j) + θ[b, -1] · kernel(i, j)]
 
 φ is a one and the scaled inputs. T_b is constant, slow decay, fast decay or the summed size of
 the changes that both samples have seen.
@@ -23,18 +23,17 @@ from ingp_ros.compiled.simd import (
     store,
 )
 from ingp_ros.gp import kernels
-from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.online.data.samples import Design
 
 STATIC, SLOW, FAST, REGIME = range(4)
 N_TERMS = 4
-# Noise is at least this share of the prior variance, which keeps rounding under 1e-6.
-NUGGET = 1e-4
 
 
 class Covariance(NamedTuple):
     amplitudes: Array  # θ, (4, 2 + inputs)
-    shape: kernels.Shape
+    expansion: kernels.Expansion
     rates: Array  # (4,), inverse time scales; only SLOW and FAST are used
+    noise: Array  # (2 + 2 inputs,), the coefficients of the ordinary noise
     regime: Array  # (slots,), the summed size of the changes before each sample
     current: Array  # (slots,), one in the current regime, else zero
     gain: Array  # γ, (slots,)
@@ -61,7 +60,7 @@ def empty_row(n_inputs: int, slots: int) -> Row:
 
 
 def todays_prior(covariance: Covariance, newest: int) -> Array:
-    """The variance of the constant, the slopes and the shape, for one output or a stack."""
+    """The variance of the constant, the slopes and the kernel, for one output or a stack."""
     theta, regime = covariance.amplitudes, covariance.regime[..., newest, None]
     summed = theta[..., :REGIME, :].sum(axis=-2) + regime * theta[..., REGIME, :]
     return summed * covariance.gain[..., newest, None] ** 2
@@ -69,13 +68,13 @@ def todays_prior(covariance: Covariance, newest: int) -> Array:
 
 @jit
 def fill_temporal(
-    covariance: Covariance, samples: Samples, clock: float, like: int, size: int, out: Array
+    covariance: Covariance, design: Design, clock: float, like: int, size: int, out: Array
 ) -> None:
     """γ γ T between every sample and a point at `clock`, in the regime of slot `like`."""
     regime, gain = covariance.regime[like], covariance.gain[like]
     for j in range(0, size, LANES):
-        gains = gain * load(covariance.gain, j) * load(samples.basis, (0, j))
-        age = load(samples.clock, j) - clock
+        gains = gain * load(covariance.gain, j) * load(design.basis, (0, j))
+        age = load(design.clock, j) - clock
         age = maximum(age, 0.0 - age)
         slow, fast = age * covariance.rates[SLOW], age * covariance.rates[FAST]
         store(out, (STATIC, j), gains)
@@ -86,14 +85,14 @@ def fill_temporal(
 
 
 @inner
-def fill_spatial(covariance: Covariance, samples: Samples, size: int, row: Row) -> None:
+def fill_spatial(covariance: Covariance, design: Design, size: int, row: Row) -> None:
     """Complete a row whose `point` and `temporal` are set, and whose probe is located."""
     theta, point, probe = covariance.amplitudes, row.point, kernels.as_probe(row.probe)
-    kernels.evaluate(covariance.shape, probe, size)
+    kernels.evaluate(covariance.expansion, probe, size)
     for j in range(0, size, LANES):
         s0 = s1 = s2 = s3 = splat(0.0)
         for f in range(len(point)):
-            product = load(samples.basis, (f, j)) * point[f]
+            product = load(design.basis, (f, j)) * point[f]
             s0, s1 = s0 + theta[0, f] * product, s1 + theta[1, f] * product
             s2, s3 = s2 + theta[2, f] * product, s3 + theta[3, f] * product
         linear, combined = (s0, s1, s2, s3), splat(0.0)
@@ -106,11 +105,11 @@ def fill_spatial(covariance: Covariance, samples: Samples, size: int, row: Row) 
 
 @inner
 def fill_row(
-    covariance: Covariance, samples: Samples, slot: int, when: int, size: int, row: Row
+    covariance: Covariance, design: Design, slot: int, when: int, size: int, row: Row
 ) -> None:
     """The row for the inputs of `slot`, at the time and in the regime of slot `when`."""
     for f in range(len(row.point)):
-        row.point[f] = samples.basis[f, slot]
-    kernels.move_to(covariance.shape, slot, kernels.as_probe(row.probe))
-    fill_temporal(covariance, samples, samples.clock[when], when, size, row.temporal)
-    fill_spatial(covariance, samples, size, row)
+        row.point[f] = design.basis[f, slot]
+    kernels.move_to(covariance.expansion, slot, kernels.as_probe(row.probe))
+    fill_temporal(covariance, design, design.clock[when], when, size, row.temporal)
+    fill_spatial(covariance, design, size, row)

@@ -4,14 +4,10 @@ import numpy as np
 
 from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array
-from ingp_ros.gp.online import gradient, hyperparameters, noise
-from ingp_ros.gp.online.live import MISFIT
-from ingp_ros.gp.online.output import OutputGP
-
-_LONGEST_STEP = 1.5  # In any one logarithm.
-_MOST_STEPS = 3
-_LARGE_GAIN, _SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
-_TURNS = 16  # Tune each time that this part of the samples is new.
+from ingp_ros.gp.online import constants
+from ingp_ros.gp.online.exact.output import OutputGP
+from ingp_ros.gp.online.exact.posterior import revise_noise
+from ingp_ros.gp.online.tuning import gradient
 
 
 def _times(matrix: Array, vector: Array) -> Array:
@@ -20,20 +16,20 @@ def _times(matrix: Array, vector: Array) -> Array:
 
 def cost(gp: OutputGP) -> float:
     """The negative log posterior of the hyperparameters, up to a constant."""
-    offset, exact = gp.theta - gp.prior.mean, gp.posterior
+    offset, exact = gp.hyperparameters - gp.prior.mean, gp.posterior
     fit = exact.targets @ exact.weights + exact.log_determinant[0]
     return float(0.5 * (fit + offset @ _times(gp.prior.precision, offset)))
 
 
 def derivatives(gp: OutputGP) -> tuple[Array, Array]:
     """The log marginal likelihood's gradient, and its curvature with the sign reversed."""
-    samples, last_change = gp.samples, float(np.exp(gp.parts.change[1]))
-    out = gradient.empty(len(gp.theta), samples.size)
+    samples, last_change = gp.samples, float(np.exp(gp.named.change[1]))
+    out = gradient.empty(gp.prior, samples.size)
     gradient.differentiate(
         out,
         gp.posterior,
         gp.covariance,
-        samples.arrays,
+        samples.design,
         gp.history.recent,
         samples.count,
         gp.row,
@@ -44,19 +40,19 @@ def derivatives(gp: OutputGP) -> tuple[Array, Array]:
 
 def improve(gp: OutputGP) -> float:
     """One step, shortened or taken back if it does harm. Returns the log posterior gained."""
-    if not gp.is_plain:
-        noise.revise(gp.posterior, gp.samples.size, gp.samples.count // 8)
+    if gp.prior.is_adaptive:
+        revise_noise(gp.posterior, gp.samples.size, gp.samples.count // 8)
     slope, curvature = derivatives(gp)
     # On a logarithm, the slope is itself a curvature, which the average information lacks.
     damping = np.abs(slope)
-    hyperparameters.split(damping).noise[:] *= 0.1
+    damping[gp.prior.places.noise] *= 0.1
     curvature += gp.prior.precision + np.diag(damping)
-    slope -= _times(gp.prior.precision, gp.theta - gp.prior.mean)
+    slope -= _times(gp.prior.precision, gp.hyperparameters - gp.prior.mean)
     move = _times(symmetric.dense_inverse(curvature), slope)
-    move *= _LONGEST_STEP / max(_LONGEST_STEP, np.abs(move).max())
-    start, before = gp.theta.copy(), cost(gp)
+    move *= constants.LONGEST_STEP / max(constants.LONGEST_STEP, np.abs(move).max())
+    start, before = gp.hyperparameters.copy(), cost(gp)
     for share in (1.0, 0.3, 0.0):
-        gp.theta[:] = start + share * move if share else start
+        gp.hyperparameters[:] = start + share * move if share else start
         gp.rebuild()
         if cost(gp) < before + 0.1:
             break
@@ -65,21 +61,21 @@ def improve(gp: OutputGP) -> float:
 
 def tune(gp: OutputGP) -> None:
     """Improve the hyperparameters, and choose when to do so again."""
-    for _ in range(_MOST_STEPS):
+    for _ in range(constants.MOST_STEPS):
         gained = improve(gp)
-        if gained < _LARGE_GAIN:
+        if gained < constants.LARGE_GAIN:
             break
     progress = gp.progress
     count, is_full = gp.samples.count, gp.samples.count >= gp.samples.capacity
     # A small model has seen more than it holds.
     experience = max(count, min(progress.regime_age, 800))
-    usual = max(2, min(experience, 4 * progress.regime_age) // _TURNS)
+    usual = max(2, min(experience, 4 * progress.regime_age) // constants.TURNS)
     # In a full model, replacing samples alone moves the optimum by a few nats.
-    is_settled = gained < (_LARGE_GAIN if is_full else _SMALL_GAIN)
+    is_settled = gained < (constants.LARGE_GAIN if is_full else constants.SMALL_GAIN)
     longer = min(2 * progress.tuning_interval, 4 * usual)
     progress.tuning_interval = max(usual, longer) if is_settled else usual
     progress.tuned_age = 0
-    gp.history.running[MISFIT] = 0.0
+    gp.running.misfit[0] = 0.0
 
 
 def is_due(gp: OutputGP) -> bool:
@@ -87,4 +83,4 @@ def is_due(gp: OutputGP) -> bool:
     age = gp.progress.tuned_age
     if age >= gp.progress.tuning_interval:
         return True
-    return age >= 4 and gp.history.running[MISFIT] > 20 + 0.3 * age
+    return age >= 4 and gp.running.misfit[0] > 20 + 0.3 * age

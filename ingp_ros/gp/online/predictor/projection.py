@@ -8,15 +8,14 @@ from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, jit
 from ingp_ros.compiled.simd import add_scaled, aligned_zeros, padded
 from ingp_ros.gp import kernels
-from ingp_ros.gp.online.calibration import N_CALIBRATING
-from ingp_ros.gp.online.covariance import fill_temporal, todays_prior
-from ingp_ros.gp.online.output import OutputGP
-from ingp_ros.gp.online.predictor import MAX_ANCHORS
-from ingp_ros.gp.online.samples import SampleSet
+from ingp_ros.gp.online.constants import MAX_ANCHORS, N_CALIBRATING
+from ingp_ros.gp.online.data.samples import TrainingSet
+from ingp_ros.gp.online.exact.covariance import fill_temporal, todays_prior
+from ingp_ros.gp.online.exact.output import OutputGP
 
 
 class Projection(NamedTuple):
-    """One output's part of the first four arrays of a `Spread`."""
+    """One output's part of the first four arrays of a `Variance`."""
 
     anchors: Array
     whitening: Array
@@ -26,7 +25,7 @@ class Projection(NamedTuple):
 
 @jit
 def _pick_anchors(
-    shape: kernels.Shape,
+    expansion: kernels.Expansion,
     rows: Array,
     missed: Array,
     urgency: Array,
@@ -34,7 +33,7 @@ def _pick_anchors(
     anchors: Array,
     whitening: Array,
 ) -> None:
-    """A pivoted Cholesky factor of the shape, and the inverse of its triangle at the pivots."""
+    """A pivoted Cholesky factor of the expansion, and the inverse of its triangle at the pivots."""
     probe, size = kernels.as_probe(rows), len(missed)
     for a in range(len(whitening)):
         pivot = 0
@@ -42,9 +41,9 @@ def _pick_anchors(
             pivot = j if urgency[j] * missed[j] > urgency[pivot] * missed[pivot] else pivot
         if missed[pivot] < 1e-9:
             return
-        kernels.move_to(shape, pivot, probe)
-        kernels.evaluate(shape, probe, size)
-        for d in range(len(shape.precisions)):
+        kernels.move_to(expansion, pivot, probe)
+        kernels.evaluate(expansion, probe, size)
+        for d in range(len(expansion.precisions)):
             anchors[0, d, a] = probe.coordinates[d]
             if len(anchors) == 2:
                 anchors[1, d, a] = probe.lengths[d]
@@ -59,7 +58,7 @@ def _pick_anchors(
             missed[j] -= factor[a, j] ** 2
 
 
-def anchor_shape(samples: SampleSet, kind: int) -> tuple[int, int, int]:
+def anchor_shape(samples: TrainingSet, kind: int) -> tuple[int, int, int]:
     """Many outputs get fewer anchors each, which keeps a model message under 1 MB."""
     has_lengths = kind == kernels.LOCAL_SMOOTHNESS
     return 1 + has_lengths, samples.n_inputs, min(MAX_ANCHORS, padded(560 // samples.n_outputs))
@@ -67,17 +66,19 @@ def anchor_shape(samples: SampleSet, kind: int) -> tuple[int, int, int]:
 
 def project(gp: OutputGP, clock: float) -> Projection:
     samples, size, theta = gp.samples, gp.samples.size, gp.covariance.amplitudes
-    basis = samples.arrays.basis[:, :size]
-    anchors = np.ones(anchor_shape(samples, gp.covariance.shape.kind))
+    basis = samples.design.basis[:, :size]
+    anchors = np.ones(anchor_shape(samples, gp.covariance.expansion.kind))
     n_anchors = anchors.shape[2]
     missed, features = basis[0].copy(), aligned_zeros(n_anchors + padded(len(basis)), size)
     whitening = np.zeros((n_anchors, n_anchors))
     # Most queries lie near recent samples. The very newest stay out, to calibrate on.
     urgency, ages = np.zeros(size), np.arange(samples.count, 0, -1)
     urgency[samples.held] = np.where(ages > N_CALIBRATING, 1.0, 1e-6) / (ages + N_CALIBRATING)
-    _pick_anchors(gp.covariance.shape, gp.row.probe, missed, urgency, features, anchors, whitening)
+    _pick_anchors(
+        gp.covariance.expansion, gp.row.probe, missed, urgency, features, anchors, whitening
+    )
     features[n_anchors : n_anchors + len(basis)] = basis
-    fill_temporal(gp.covariance, samples.arrays, clock, samples.newest, size, gp.row.temporal)
+    fill_temporal(gp.covariance, samples.design, clock, samples.newest, size, gp.row.temporal)
     mixed = np.einsum("bf,bj->fj", theta, gp.row.temporal[:, :size])
     covariances = features * mixed[-1]
     covariances[n_anchors : n_anchors + len(basis)] = basis * mixed[:-1]

@@ -12,32 +12,35 @@ from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, helper, inner, jit
 from ingp_ros.compiled.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
 from ingp_ros.gp import kernels
-from ingp_ros.gp.online import noise
-from ingp_ros.gp.online.covariance import (
+from ingp_ros.gp.online.constants import LEAST_NOISE, NUGGET
+from ingp_ros.gp.online.data.samples import Design
+from ingp_ros.gp.online.exact import noise
+from ingp_ros.gp.online.exact.covariance import (
     FAST,
     N_TERMS,
-    NUGGET,
     REGIME,
     SLOW,
     Covariance,
     Row,
     fill_row,
 )
-from ingp_ros.gp.online.posterior import Posterior
-from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.online.exact.hyperparameters import Named, Prior
+from ingp_ros.gp.online.exact.posterior import Posterior
 
 
 class Derivatives(NamedTuple):
     gradient: Array  # (hyperparameters,)
     directions: Array  # K_p α, (hyperparameters, size)
+    places: Named  # Where each hyperparameter stands in those two.
     misfit: Array  # One row of α αᵀ - A.
     scratch: Array  # (2 · 4, size)
 
 
-def empty(n_hyperparameters: int, size: int) -> Derivatives:
+def empty(prior: Prior, size: int) -> Derivatives:
     return Derivatives(
-        np.zeros(n_hyperparameters),
-        aligned_zeros(n_hyperparameters, size),
+        np.zeros(len(prior.mean)),
+        aligned_zeros(len(prior.mean), size),
+        prior.places,
         aligned_zeros(size),
         aligned_zeros(2 * N_TERMS, size),
     )
@@ -59,9 +62,9 @@ def _amplitude_terms(
             temporal = load(row.temporal, (b, j))
             store(both, (b, j), temporal * load(out.misfit, j))
             store(both, (N_TERMS + b, j), temporal * load(weights, j))
-    width, shape = theta.shape[1], kernels.as_probe(row.probe).values
+    width, kernel = theta.shape[1], kernels.as_probe(row.probe).values
     for f in range(width):
-        other, own = (basis[f], row.point[f]) if f < width - 1 else (shape, 1.0)
+        other, own = (basis[f], row.point[f]) if f < width - 1 else (kernel, 1.0)
         t0 = t1 = t2 = t3 = p0 = p1 = p2 = p3 = splat(0.0)
         for j in range(0, size, LANES):
             part = load(other, j)
@@ -71,30 +74,32 @@ def _amplitude_terms(
             p2, p3 = p2 + part * load(both, (6, j)), p3 + part * load(both, (7, j))
         traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
         for b in range(N_TERMS):
-            _record(out, b * width + f, i, theta[b, f] * own, traces[b], pushes[b])
+            _record(out, out.places.amplitudes[b, f], i, theta[b, f] * own, traces[b], pushes[b])
 
 
 @inner
 def _precision_terms(out: Derivatives, i: int, covariance: Covariance, row: Row) -> None:
     """Follows `_amplitude_terms`, whose products it reuses."""
     size, theta, both = len(out.misfit), covariance.amplitudes, out.scratch
-    shape, probe = covariance.shape, kernels.as_probe(row.probe)
+    expansion, probe = covariance.expansion, kernels.as_probe(row.probe)
     for first in (0, N_TERMS):
         for j in range(0, size, LANES):
             summed = splat(0.0)
             for b in range(N_TERMS):
                 summed += theta[b, -1] * load(both, (first + b, j))
             store(both, (first, j), summed * load(probe.slopes, j))
-    for d in range(len(covariance.shape.precisions)):
+    for d in range(len(covariance.expansion.precisions)):
         trace = push = splat(0.0)
         for j in range(0, size, LANES):
-            apart = load(shape.coordinates, (d, j)) - probe.coordinates[d]
+            apart = load(expansion.coordinates, (d, j)) - probe.coordinates[d]
             apart *= apart
-            if shape.kind == kernels.LOCAL_SMOOTHNESS:
-                apart *= kernels.stretch(shape, probe, d, j)
+            if expansion.kind == kernels.LOCAL_SMOOTHNESS:
+                apart *= kernels.stretch(expansion, probe, d, j)
             trace += apart * load(both, (0, j))
             push += apart * load(both, (N_TERMS, j))
-        _record(out, theta.size + d, i, -0.5 * covariance.shape.precisions[d], trace, push)
+        _record(
+            out, out.places.precisions[d], i, -0.5 * covariance.expansion.precisions[d], trace, push
+        )
 
 
 @inner
@@ -108,7 +113,7 @@ def _time_terms(
     last_change: float,
 ) -> None:
     """The two rates of decay, and the latest change's size and gain."""
-    size, first = len(out.misfit), covariance.amplitudes.size + len(covariance.shape.precisions)
+    size = len(out.misfit)
     for b in (SLOW, FAST):
         trace = push = splat(0.0)
         for j in range(0, size, LANES):
@@ -117,7 +122,7 @@ def _time_terms(
             slope = age * age / (1.0 + age) * load(row.temporal, (b, j)) * load(row.spatial, (b, j))
             trace += slope * load(out.misfit, j)
             push += slope * load(weights, j)
-        _record(out, first + b - SLOW, i, -1.0, trace, push)
+        _record(out, out.places.rates[b - SLOW], i, -1.0, trace, push)
     own = covariance.current[i]
     row.spatial[REGIME, i] *= 1.0 + NUGGET
     trace = push = splat(0.0)
@@ -125,13 +130,13 @@ def _time_terms(
         slope = load(covariance.current, j) * load(row.spatial, (REGIME, j))
         trace += slope * load(out.misfit, j)
         push += slope * load(weights, j)
-    _record(out, first + 3, i, own * last_change * covariance.gain[i] ** 2, trace, push)
+    _record(out, out.places.change[1], i, own * last_change * covariance.gain[i] ** 2, trace, push)
     trace = push = splat(0.0)
     for j in range(0, size, LANES):
         slope = (own + load(covariance.current, j)) * load(row.total, j)
         trace += slope * load(out.misfit, j)
         push += slope * load(weights, j)
-    _record(out, first + 2, i, 1.0, trace, push)
+    _record(out, out.places.change[0], i, 1.0, trace, push)
 
 
 @jit
@@ -139,27 +144,26 @@ def differentiate(
     out: Derivatives,
     posterior: Posterior,
     covariance: Covariance,
-    samples: Samples,
+    design: Design,
     recent: Array,
     count: int,
     row: Row,
     last_change: float,
 ) -> None:
     size, weights = len(out.misfit), posterior.weights
-    first_noise = covariance.amplitudes.size + len(covariance.shape.precisions) + 4
-    for i in samples.order[:count]:
+    for i in design.order[:count]:
         symmetric.get_row(posterior.inverse, i, size, out.misfit)
         for j in range(0, size, LANES):
             store(out.misfit, j, weights[i] * load(weights, j) - load(out.misfit, j))
-        fill_row(covariance, samples, i, i, size, row)
-        learned_noise = posterior.ordinary[i] - NUGGET * row.total[i] - noise.LEAST_NOISE
+        fill_row(covariance, design, i, i, size, row)
+        learned_noise = posterior.ordinary[i] - NUGGET * row.total[i] - LEAST_NOISE
         row.total[i] *= 1.0 + NUGGET
         for b in range(N_TERMS):
             row.temporal[b, i] *= 1.0 + NUGGET
-        _amplitude_terms(out, i, covariance.amplitudes, samples.basis, weights, row)
+        _amplitude_terms(out, i, covariance.amplitudes, design.basis, weights, row)
         _precision_terms(out, i, covariance, row)
-        _time_terms(out, i, covariance, samples.clock, weights, row, last_change)
-        for p in range(first_noise, len(out.gradient)):
-            slope = learned_noise * noise.feature(p - first_noise, row.point, recent[i])
+        _time_terms(out, i, covariance, design.clock, weights, row, last_change)
+        for f, p in enumerate(out.places.noise):
+            slope = learned_noise * noise.feature(f, row.point, recent[i])
             out.gradient[p] += 0.5 * slope * out.misfit[i]
             out.directions[p, i] = slope * weights[i]

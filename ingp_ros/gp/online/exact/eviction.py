@@ -10,10 +10,10 @@ from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, helper, jit
 from ingp_ros.compiled.simd import dot
 from ingp_ros.compiled.stacks import layer
-from ingp_ros.gp.online.covariance import Row, fill_row
-from ingp_ros.gp.online.live import Live
-from ingp_ros.gp.online.posterior import Posterior, remove
-from ingp_ros.gp.online.samples import Samples, SampleSet
+from ingp_ros.gp.online.data.samples import Design, TrainingSet
+from ingp_ros.gp.online.exact.arrays import OutputArrays
+from ingp_ros.gp.online.exact.covariance import Row, fill_row
+from ingp_ros.gp.online.exact.posterior import Posterior, remove
 
 
 @helper
@@ -23,10 +23,12 @@ def _leverage(posterior: Posterior, slot: int) -> float:
 
 
 @helper
-def _relevance(live: Live, samples: Samples, row: Row, slot: int, newest: int, size: int) -> float:
+def _relevance(
+    gp: OutputArrays, design: Design, row: Row, slot: int, newest: int, size: int
+) -> float:
     """The share of a sample's leverage that still bears on the present."""
-    posterior = live.posterior
-    fill_row(live.covariance, samples, slot, newest, size, row)
+    posterior = gp.posterior
+    fill_row(gp.covariance, design, slot, newest, size, row)
     symmetric.get_row(posterior.inverse, slot, size, posterior.column)
     influence = dot(posterior.column, row.total, size)
     return min(1.0, abs(influence) / max(_leverage(posterior, slot), 1e-12))
@@ -34,9 +36,9 @@ def _relevance(live: Live, samples: Samples, row: Row, slot: int, newest: int, s
 
 @jit
 def _remove_least_worth(
-    stack: Live,
+    stack: OutputArrays,
     scales: Array,
-    samples: Samples,
+    design: Design,
     row: Row,
     n_candidates: int,
     newest: int,
@@ -44,18 +46,18 @@ def _remove_least_worth(
     worth: Array,
 ) -> int:
     """Returns the position in the order of the sample that the outputs have lost."""
-    size, candidates = len(worth), samples.order[:n_candidates]
+    size, candidates = len(worth), design.order[:n_candidates]
     # Relevance changes slowly, so each turn measures it again for one sample only.
     stale = candidates[-1 - turn // 2 % n_candidates] if turn % 2 else candidates[-1]
     for o in range(len(scales)):
         if scales[o] > 0.0:
-            live = layer(stack, o)
-            live.relevance[stale] = _relevance(live, samples, row, stale, newest, size)
+            gp = layer(stack, o)
+            gp.relevance[stale] = _relevance(gp, design, row, stale, newest, size)
             if not turn % 2:  # Two samples have left the window since the last even turn.
-                live.relevance[candidates[-2]] = live.relevance[stale]
+                gp.relevance[candidates[-2]] = gp.relevance[stale]
             for slot in range(size):
-                leverage = _leverage(live.posterior, slot)
-                worth[slot] += (live.relevance[slot] * leverage) ** 2 / (1.001 - leverage)
+                leverage = _leverage(gp.posterior, slot)
+                worth[slot] += (gp.relevance[slot] * leverage) ** 2 / (1.001 - leverage)
     least = 0
     for position in range(n_candidates):
         least = position if worth[candidates[position]] < worth[candidates[least]] else least
@@ -66,9 +68,9 @@ def _remove_least_worth(
     return least
 
 
-def evict(samples: SampleSet, stack: Live, row: Row, turn: int) -> None:
+def evict(samples: TrainingSet, stack: OutputArrays, row: Row, turn: int) -> None:
     n_candidates, worth = samples.count - len(samples.window), np.zeros(samples.size)
-    scales, arrays, newest = samples.output_scales, samples.arrays, samples.newest
+    scales, arrays, newest = samples.output_scales, samples.design, samples.newest
     samples.release(
         _remove_least_worth(stack, scales, arrays, row, n_candidates, newest, turn, worth)
     )

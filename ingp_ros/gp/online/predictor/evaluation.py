@@ -7,22 +7,20 @@ docs/model-message.md gives the formulas.
 
 import threading
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array, helper, inner, jit
 from ingp_ros.compiled.simd import aligned_zeros, dot, padded
 from ingp_ros.gp import kernels
-from ingp_ros.gp.kernels import PROBE_ROWS, Shape, as_probe
-from ingp_ros.gp.online.covariance import NUGGET
-from ingp_ros.gp.online.noise import ordinary_variance
-from ingp_ros.gp.online.scaling import INPUT_LIMIT, Scaling, scale_point
+from ingp_ros.gp.bounds import UNKNOWN_STD, constant_std
+from ingp_ros.gp.kernels import PROBE_ROWS, Expansion, as_probe
+from ingp_ros.gp.online.constants import INPUT_LIMIT
+from ingp_ros.gp.online.data.scaling import Scaling, scale_point
+from ingp_ros.gp.online.exact.noise import ordinary_variance
 
-MAX_ANCHORS = 64
-UNKNOWN_STD = 1e3
 _POINT, _FEATURES = PROBE_ROWS, PROBE_ROWS + 1  # The scratch rows after the probe's.
 
 
@@ -32,7 +30,7 @@ class Mean(NamedTuple):
     kind: int
     centre: Array  # (inputs + outputs,)
     scale: Array
-    precisions: Array  # These five are each output's kernels.Shape.
+    precisions: Array  # These five are each output's kernels.Expansion.
     units: Array
     readout: Array
     coordinates: Array
@@ -41,27 +39,21 @@ class Mean(NamedTuple):
     linear: Array  # (outputs, 1 + inputs)
 
 
-class Spread(NamedTuple):
+class Variance(NamedTuple):
     anchors: Array  # (outputs, 1 or 2, inputs, anchors): their coordinates, and any lengths
     whitening: Array  # (outputs, anchors, anchors)
     explained: Array  # (outputs, f, f), lower triangular, over the anchors, a one and the inputs
-    prior: Array  # (outputs, 2 + inputs): today's variance of the constant, slopes and shape
+    prior: Array  # (outputs, 2 + inputs): today's variance of the constant, slopes and kernel
     noise: Array  # (outputs, 2 + 2 inputs)
     recent: Array  # (outputs,)
     widening: Array  # (outputs,); zero while nothing is known
     correction: Array  # (outputs, 2): a ceiling and a power; see calibration
 
 
-@register_jitable
-def constant_std(value: Any) -> Any:
-    """Of an output that has always had this value, at inputs like those seen."""
-    return 1e-9 * np.maximum(1.0, np.abs(value))
-
-
 @helper
-def _shape(mean: Mean, output: int, coordinates: Array, lengths: Array) -> Shape:
+def _expansion(mean: Mean, output: int, coordinates: Array, lengths: Array) -> Expansion:
     units, readout = mean.units[output], mean.readout[output]
-    return Shape(mean.kind, mean.precisions[output], units, readout, coordinates, lengths)
+    return Expansion(mean.kind, mean.precisions[output], units, readout, coordinates, lengths)
 
 
 @helper
@@ -89,16 +81,16 @@ def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: A
             if scale == 0.0:
                 continue
             own = o % len(mean.coordinates)
-            shape = _shape(mean, o, mean.coordinates[own], mean.lengths[own])
-            kernels.locate(shape, probe)
-            kernels.evaluate(shape, probe, size)
+            expansion = _expansion(mean, o, mean.coordinates[own], mean.lengths[own])
+            kernels.locate(expansion, probe)
+            kernels.evaluate(expansion, probe, size)
             value = dot(probe.values, mean.weights[o], size)
             for f in range(1 + n_inputs):
                 value += mean.linear[o, f] * point[f]
             out[m, o] += scale * value
             if len(jacobians):
-                kernels.pull_back(shape, probe, mean.weights[o], size)
-                kernels.add_length_slopes(shape, probe)
+                kernels.pull_back(expansion, probe, mean.weights[o], size)
+                kernels.add_length_slopes(expansion, probe)
                 for d in range(n_inputs):
                     is_free = mean.scale[d] > 0.0 and abs(probe.inputs[d]) < INPUT_LIMIT
                     slope = scale * (probe.by_input[d] + mean.linear[o, 1 + d]) / mean.scale[d]
@@ -108,33 +100,36 @@ def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: A
 
 @helper
 def prior_variance(prior: Array, point: Array) -> float:
-    variance = prior[-1]
+    latent = prior[-1]
     for f in range(len(prior) - 1):
-        variance += prior[f] * point[f] ** 2
-    return variance
+        latent += prior[f] * point[f] ** 2
+    return latent
 
 
 @inner
-def projected_variance(mean: Mean, spread: Spread, o: int, scratch: Array) -> float:
+def projected_variance(mean: Mean, variance: Variance, o: int, scratch: Array) -> float:
     """The noise-free variance at the point last entered, as the anchors see it."""
-    n_anchors, n_features = spread.whitening.shape[1], spread.explained.shape[1]
-    shape, probe = _shape(mean, o, spread.anchors[o, 0], spread.anchors[o, -1]), as_probe(scratch)
-    kernels.locate(shape, probe)
-    kernels.evaluate(shape, probe, n_anchors)
+    n_anchors, n_features = variance.whitening.shape[1], variance.explained.shape[1]
+    expansion, probe = (
+        _expansion(mean, o, variance.anchors[o, 0], variance.anchors[o, -1]),
+        as_probe(scratch),
+    )
+    kernels.locate(expansion, probe)
+    kernels.evaluate(expansion, probe, n_anchors)
     values, point, features = probe.values, scratch[_POINT], scratch[_FEATURES]
     for a in range(n_anchors):
-        features[a] = dot(spread.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
+        features[a] = dot(variance.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
     for f in range(n_features - n_anchors):
-        features[n_anchors + f] = point[f] if f < spread.prior.shape[1] - 1 else 0.0
-    variance = prior_variance(spread.prior[o], point)
+        features[n_anchors + f] = point[f] if f < variance.prior.shape[1] - 1 else 0.0
+    latent = prior_variance(variance.prior[o], point)
     for f in range(n_features):
-        variance -= features[f] * dot(spread.explained[o, f], features, (f | 7) + 1)
-    return variance
+        latent -= features[f] * dot(variance.explained[o, f], features, (f | 7) + 1)
+    return latent
 
 
 @jit
 def deviations(
-    mean: Mean, spread: Spread, points: Array, exact: Array, scratch: Array, out: Array
+    mean: Mean, variance: Variance, points: Array, exact: Array, scratch: Array, out: Array
 ) -> None:
     """out[0] is the predictive standard deviation, and out[1] that of the noise alone.
 
@@ -146,20 +141,20 @@ def deviations(
         for o in range(len(mean.weights)):
             scale = mean.scale[n_inputs + o]
             if scale == 0.0:
-                is_known = spread.widening[o] > 0.0 and novelty == 1.0
+                is_known = variance.widening[o] > 0.0 and novelty == 1.0
                 floor = constant_std(mean.centre[n_inputs + o])
                 out[0, m, o] = out[1, m, o] = floor if is_known else UNKNOWN_STD
                 continue
             if len(exact):
                 latent = exact[o, m]
             else:
-                latent = max(projected_variance(mean, spread, o, scratch), 0.0)
-                if latent < spread.correction[o, 0]:
-                    latent *= (latent / spread.correction[o, 0]) ** spread.correction[o, 1]
-            noise = ordinary_variance(spread.noise[o], point, spread.recent[o])
-            noise += NUGGET * prior_variance(spread.prior[o], point)
+                latent = max(projected_variance(mean, variance, o, scratch), 0.0)
+                if latent < variance.correction[o, 0]:
+                    latent *= (latent / variance.correction[o, 0]) ** variance.correction[o, 1]
+            prior = prior_variance(variance.prior[o], point)
+            noise = ordinary_variance(variance.noise[o], point, variance.recent[o], prior)
             out[0, m, o] = (
-                scale * novelty * np.sqrt((max(latent, 0.0) + noise) * spread.widening[o])
+                scale * novelty * np.sqrt((max(latent, 0.0) + noise) * variance.widening[o])
             )
             out[1, m, o] = scale * np.sqrt(noise)
 
@@ -197,11 +192,11 @@ def means(mean: Mean, points: Array, jacobians: Array = NO_JACOBIANS) -> Array:
 @dataclass(frozen=True, eq=False)
 class Predictor:
     mean: Mean
-    spread: Spread
+    variance: Variance
 
     def assess(self, points: Array, exact: Array = NOT_EXACT) -> tuple[Array, Array, Array]:
         """The mean, the predictive standard deviation, and that of the noise alone."""
         mean = means(self.mean, points)
         out = np.empty((2, *mean.shape))
-        deviations(self.mean, self.spread, points, exact, scratch_for(self.mean), out)
+        deviations(self.mean, self.variance, points, exact, scratch_for(self.mean), out)
         return mean, out[0], out[1]

@@ -12,8 +12,10 @@ from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, helper, jit
 from ingp_ros.compiled.simd import LANES, add_scaled, aligned_zeros, dot
 from ingp_ros.compiled.symmetric import Symmetric
-from ingp_ros.gp.online.covariance import NUGGET, Covariance, Row, fill_row
-from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.online.constants import LARGEST_FALL, NOISE_TOLERANCE, TRUSTED
+from ingp_ros.gp.online.data.samples import Design
+from ingp_ros.gp.online.exact.covariance import Covariance, Row, fill_row
+from ingp_ros.gp.online.exact.noise import extra_variance, ordinary_variance
 
 
 class Posterior(NamedTuple):
@@ -76,16 +78,39 @@ def set_extra_noise(posterior: Posterior, slot: int, extra: float, size: int) ->
 
 
 @jit
+def revise_noise(posterior: Posterior, size: int, most: int) -> None:
+    """Re-estimate up to `most` noise levels, worst first, from the leave-one-out residuals."""
+    for _ in range(most):
+        worst, worst_ratio, worst_extra = -1, NOISE_TOLERANCE, 0.0
+        for slot in range(size):
+            precision, weight = posterior.inverse.diagonal[slot], posterior.weights[slot]
+            extra = posterior.extra[slot]
+            if extra == 0.0 and weight * weight <= TRUSTED**2 * precision:
+                continue
+            variance = max(1.0 / precision - extra, posterior.ordinary[slot])
+            wanted = extra_variance(weight / precision, variance, posterior.ordinary[slot])
+            wanted = max(wanted, (variance + extra) / LARGEST_FALL - variance)
+            ratio = (variance + wanted) / (variance + extra)
+            ratio = max(ratio, 1.0 / ratio)
+            if ratio > worst_ratio:
+                worst, worst_ratio, worst_extra = slot, ratio, wanted
+        if worst < 0:
+            return
+        set_extra_noise(posterior, worst, worst_extra, size)
+
+
+@jit
 def rebuild(
-    posterior: Posterior, covariance: Covariance, samples: Samples, size: int, row: Row
+    posterior: Posterior, covariance: Covariance, design: Design, recent: Array, size: int, row: Row
 ) -> None:
-    """Solve afresh, in O(N³). `ordinary` comes without the nugget, and gets it here."""
+    """Solve afresh, in O(N³)."""
     posterior.inverse.n_pending[0] = 0
     for slot in range(size):
-        fill_row(covariance, samples, slot, slot, (slot // LANES + 1) * LANES, row)
-        if samples.basis[0, slot]:
-            posterior.ordinary[slot] += NUGGET * row.total[slot]
-            row.total[slot] += posterior.ordinary[slot] + posterior.extra[slot]
+        fill_row(covariance, design, slot, slot, (slot // LANES + 1) * LANES, row)
+        if design.basis[0, slot]:
+            ordinary = ordinary_variance(covariance.noise, row.point, recent[slot], row.total[slot])
+            posterior.ordinary[slot] = ordinary
+            row.total[slot] += ordinary + posterior.extra[slot]
         else:
             row.total[:] = 0.0
         symmetric.set_lower_row(posterior.inverse, slot, row.total)

@@ -7,11 +7,13 @@ import numpy as np
 from ingp_ros.compiled import stacks
 from ingp_ros.compiled.jit import Array, Indices
 from ingp_ros.gp import kernels
-from ingp_ros.gp.online import hyperparameters, noise, posterior, step
-from ingp_ros.gp.online.covariance import FAST, REGIME, SLOW, STATIC, Row
-from ingp_ros.gp.online.live import RECENT_NOISE, Live
-from ingp_ros.gp.online.samples import SampleSet
-from ingp_ros.gp.online.scaling import sustained
+from ingp_ros.gp.batch import gram
+from ingp_ros.gp.online.constants import TYPICAL_NOISE
+from ingp_ros.gp.online.data.samples import TrainingSet
+from ingp_ros.gp.online.data.scaling import sustained
+from ingp_ros.gp.online.exact import hyperparameters, posterior
+from ingp_ros.gp.online.exact.arrays import OutputArrays
+from ingp_ros.gp.online.exact.covariance import FAST, REGIME, SLOW, STATIC, Row
 
 
 @dataclass
@@ -32,68 +34,80 @@ class Progress:
 class OutputGP:
     """Its arrays are views of one layer of the stack."""
 
-    def __init__(self, samples: SampleSet, stack: Live, output: int, row: Row, method: str) -> None:
-        self.samples, self.output, self.row = samples, output, row
-        self.is_plain = method == "paper"  # A standard GP: no drift, and one noise level.
-        self.prior = hyperparameters.prior(samples.n_inputs, self.is_plain)
-        self.theta = self.prior.mean.copy()
-        self.parts = hyperparameters.split(self.theta)
+    def __init__(
+        self,
+        samples: TrainingSet,
+        stack: OutputArrays,
+        output: int,
+        row: Row,
+        prior: hyperparameters.Prior,
+    ) -> None:
+        self.samples, self.output, self.row, self.prior = samples, output, row, prior
+        self.hyperparameters = prior.mean.copy()
+        self.named = hyperparameters.split(self.hyperparameters, prior.places)
         self.progress = Progress(regime_age=samples.count)
         self.n_rebuilds = 0
-        live = stacks.layer(stack, output)
-        self.posterior, self.covariance, self.history, self.hedge, self.relevance = live
+        own = stacks.layer(stack, output)
+        self.posterior, self.covariance, self.history = own.posterior, own.covariance, own.history
+        self.running, self.hedge, self.relevance = own.running, own.hedge, own.relevance
         # An output that stopped varying may have used this layer before.
         covariance, history = self.covariance, self.history
-        covariance.regime[:] = covariance.current[:] = covariance.shape.readout[:] = 0.0
+        covariance.regime[:] = covariance.current[:] = covariance.expansion.readout[:] = 0.0
         history.surprise[:] = history.expected[:] = 0.0
         covariance.gain[:] = self.relevance[:] = 1.0
-        history.recent[:] = noise.TYPICAL_NOISE
+        history.recent[:] = TYPICAL_NOISE
 
-    def use_kernel(self, stack: Live) -> None:
+    @property
+    def static_kernel(self) -> gram.Kernel:
+        """The nonlinear part of the static term, as the batch models take it."""
+        own, amplitude = self.covariance.expansion, self.covariance.amplitudes[STATIC, -1]
+        return gram.Kernel(own.kind, amplitude, own.precisions, own.units, own.readout)
+
+    def use_kernel(self, stack: OutputArrays) -> None:
         self.covariance = stacks.layer(stack.covariance, self.output)
         self.progress.lengths_age = 0
 
-    def use_method(self, method: str) -> None:
+    def use_prior(self, prior: hyperparameters.Prior) -> None:
         """The samples and their regimes stay; hyperparameters and noise levels start again."""
-        self.is_plain = method == "paper"
-        self.prior = hyperparameters.prior(self.samples.n_inputs, self.is_plain)
-        self.covariance.gain[:], self.progress.former_gain, self.parts.change[0] = 1.0, 1.0, 0.0
+        self.prior = prior
+        self.covariance.gain[:], self.progress.former_gain, self.named.change[0] = 1.0, 1.0, 0.0
         self.start_afresh()
 
     def start_afresh(self) -> None:
         """Go back to the prior's hyperparameters and noise levels, and keep the regimes."""
-        change = self.parts.change.copy()
-        self.theta[:], self.parts.change[:] = self.prior.mean, change
+        change = self.named.change.copy()
+        self.hyperparameters[:], self.named.change[:] = self.prior.mean, change
         self.posterior.extra[:], self.hedge[:] = 0.0, 0.0
         # Samples at rest must not teach that there is no noise in motion.
         held = self.samples.held
         targets = self.samples.targets(self.output)[held]
         activity = sustained(np.abs(targets - np.median(targets))) ** 2
-        self.history.recent[held] = noise.TYPICAL_NOISE * np.minimum(30 * activity, 1.0)
-        self.history.running[:] = step.AT_START
+        self.history.recent[held] = TYPICAL_NOISE * np.minimum(30 * activity, 1.0)
+        for statistic in self.running:
+            statistic[0] = 0.0
+        self.running.recent_noise[0], self.running.widening[0] = TYPICAL_NOISE, 1.0
         self.progress.tuning_interval = 1
         self.rebuild()
 
     def apply_hyperparameters(self) -> None:
-        covariance, parts, samples = self.covariance, self.parts, self.samples
-        covariance.amplitudes[:] = np.exp(parts.amplitudes)
-        covariance.shape.precisions[:] = np.exp(parts.precisions)
-        covariance.rates[[SLOW, FAST]] = np.exp(parts.rates)
-        self.history.noise_coefficients[:] = parts.noise
+        covariance, named, samples = self.covariance, self.named, self.samples
+        covariance.amplitudes[:] = np.exp(named.amplitudes)
+        covariance.expansion.precisions[:] = np.exp(named.precisions)
+        covariance.rates[[SLOW, FAST]] = np.exp(named.rates)
+        covariance.noise[:] = named.noise
         current = covariance.current > 0
-        covariance.gain[current] = self.progress.former_gain * np.exp(parts.change[0])
-        covariance.regime[current] = self.progress.former_changes + np.exp(parts.change[1])
+        covariance.gain[current] = self.progress.former_gain * np.exp(named.change[0])
+        covariance.regime[current] = self.progress.former_changes + np.exp(named.change[1])
         probe = kernels.Probe(*self.row.probe)
-        kernels.place(covariance.shape, samples.arrays.basis[1:], 0, samples.size, probe)
+        kernels.place(covariance.expansion, samples.design.basis[1:], 0, samples.size, probe)
 
     def rebuild(self) -> None:
         """Solve afresh, with the present hyperparameters and scaling."""
         samples, exact = self.samples, self.posterior
         self.apply_hyperparameters()
         exact.targets[:] = samples.targets(self.output)
-        recent = self.history.recent
-        noise.fill_ordinary(self.parts.noise, samples.arrays, recent, samples.count, exact.ordinary)
-        posterior.rebuild(exact, self.covariance, samples.arrays, samples.size, self.row)
+        design, recent = samples.design, self.history.recent
+        posterior.rebuild(exact, self.covariance, design, recent, samples.size, self.row)
         self.n_rebuilds += 1
 
     def start_regime(self, slots: Indices, mix: Array, size: float) -> None:
@@ -101,7 +115,7 @@ class OutputGP:
 
         The change is expected to have variance `size`, shared among the spatial terms as in `mix`.
         """
-        covariance, progress, amplitudes = self.covariance, self.progress, self.parts.amplitudes
+        covariance, progress, amplitudes = self.covariance, self.progress, self.named.amplitudes
         held = self.samples.held
         # Count changes and gains from the oldest sample held, so that neither grows for ever.
         seen, gain = covariance.regime[held[0]], covariance.gain[held[0]]
@@ -119,11 +133,11 @@ class OutputGP:
         learned = np.exp(amplitudes[REGIME])
         kept = learned if progress.former_changes else 0.0
         amplitudes[REGIME] = np.log(np.maximum(kept, learned.sum() * mix))
-        self.parts.change[:] = 0.0, np.log(size / learned.sum())
+        self.named.change[:] = 0.0, np.log(size / learned.sum())
 
         self.posterior.extra[slots] = self.history.surprise[slots] = 0.0
         recent = self.history.recent
-        recent[slots] = self.history.running[RECENT_NOISE] = recent[slots[0]]
+        recent[slots] = self.running.recent_noise[0] = recent[slots[0]]
         self.rebuild()
 
     def change_units(self, growth: float) -> None:
@@ -132,9 +146,9 @@ class OutputGP:
         The signal's hyperparameters stay as they are in scaled units: what was learned in gentle
         motion says little about the size of effects in strong motion.
         """
-        parts, shrink = self.parts, growth**-2
-        parts.noise[0] += (1 - parts.noise[1]) * np.log(shrink)
+        named, shrink = self.named, growth**-2
+        named.noise[0] += (1 - named.noise[1]) * np.log(shrink)
         self.history.recent[:] *= shrink
-        self.history.running[RECENT_NOISE] *= shrink
+        self.running.recent_noise[0] *= shrink
         self.posterior.extra[:] *= shrink
         self.rebuild()

@@ -7,13 +7,13 @@ from ingp_ros.compiled.jit import Array, jit
 from ingp_ros.compiled.simd import LANES, load, store
 from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp import kernels
-from ingp_ros.gp.online.covariance import Covariance, Row, fill_spatial, fill_temporal
-from ingp_ros.gp.online.learning import Learning
-from ingp_ros.gp.online.live import Live
-from ingp_ros.gp.online.posterior import condition
-from ingp_ros.gp.online.predictor import prior_variance
-from ingp_ros.gp.online.samples import Samples
-from ingp_ros.gp.online.scaling import Scaling, scale_point
+from ingp_ros.gp.online.data.samples import Design
+from ingp_ros.gp.online.data.scaling import Scaling, scale_point
+from ingp_ros.gp.online.exact.arrays import OutputArrays
+from ingp_ros.gp.online.exact.covariance import Covariance, Row, fill_spatial, fill_temporal
+from ingp_ros.gp.online.exact.posterior import condition
+from ingp_ros.gp.online.predictor.evaluation import prior_variance
+from ingp_ros.gp.online.state import ModelState
 
 _BLOCK = 128  # Points that share one pass over A.
 
@@ -21,7 +21,7 @@ _BLOCK = 128  # Points that share one pass over A.
 @jit
 def _fill_rows(
     covariance: Covariance,
-    samples: Samples,
+    design: Design,
     scaling: Scaling,
     row: Row,
     prior: Array,
@@ -35,8 +35,8 @@ def _fill_rows(
         row.point[0] = 1.0
         for d in range(points.shape[1]):
             row.point[1 + d] = probe.inputs[d]
-        kernels.locate(covariance.shape, probe)
-        fill_spatial(covariance, samples, size, row)
+        kernels.locate(covariance.expansion, probe)
+        fill_spatial(covariance, design, size, row)
         priors[m] = prior_variance(prior, row.point)
         for j in range(0, size, LANES):
             store(rows, (m, j), load(row.total, j))
@@ -44,8 +44,8 @@ def _fill_rows(
 
 @jit
 def _one_by_one(
-    stack: Live,
-    samples: Samples,
+    stack: OutputArrays,
+    design: Design,
     scaling: Scaling,
     row: Row,
     moment: tuple[float, int],
@@ -57,18 +57,18 @@ def _one_by_one(
     size = rows.shape[1]
     for o in range(len(priors)):
         if scaling.scale[points.shape[1] + o] > 0.0:
-            live = layer(stack, o)
-            fill_temporal(live.covariance, samples, moment[0], moment[1], size, row.temporal)
+            gp = layer(stack, o)
+            fill_temporal(gp.covariance, design, moment[0], moment[1], size, row.temporal)
             for m in range(len(points)):
                 point, variance = points[m : m + 1], out[o, m : m + 1]
-                _fill_rows(live.covariance, samples, scaling, row, priors[o], point, rows, variance)
-                variance[0] = condition(live.posterior, row, variance[0], size)[1]
+                _fill_rows(gp.covariance, design, scaling, row, priors[o], point, rows, variance)
+                variance[0] = condition(gp.posterior, row, variance[0], size)[1]
 
 
-def exact_variances(state: Learning, priors: Array, points: Array) -> Array:
+def exact_variances(state: ModelState, priors: Array, points: Array) -> Array:
     """(outputs, points)"""
     samples, row, out = state.samples, state.row, np.zeros((len(priors), len(points)))
-    arrays, scaling, moment = samples.arrays, samples.scaling, state.moment
+    arrays, scaling, moment = samples.design, samples.scaling, state.moment
     if len(points) < LANES:
         rows = np.empty((1, samples.size))
         _one_by_one(state.stack, arrays, scaling, row, moment, priors, points, rows, out)

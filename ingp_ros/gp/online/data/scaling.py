@@ -6,13 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ingp_ros.compiled.jit import Array, helper
+from ingp_ros.gp.online.constants import BURST, INPUT_LIMIT, RUN
 
-INPUT_LIMIT = 8.0  # Scaled inputs stop here, so that no slope is extrapolated without bound.
-TARGET_LIMIT = 1e4  # Scaled outputs stop here, so that no square overflows.
-RESCALE_BEYOND = 5.0
 _MOST_NOVEL = 100.0
-RUN = 5  # A deviation is real if most of this many consecutive samples show it.
-_BURST = 12  # Gross deviations that are over, and no more than this many, were glitches too.
 
 
 class Scaling(NamedTuple):
@@ -52,8 +48,8 @@ def estimate(columns: Array) -> Scaling:
     lasting = sustained(sizes)
     ranked = np.sort(lasting, axis=0)
     reach = ranked[-1]
-    if len(columns) > 2 * _BURST:
-        plausible = np.where(ranked <= 5 * ranked[-1 - _BURST], ranked, 0.0)
+    if len(columns) > 2 * BURST:
+        plausible = np.where(ranked <= 5 * ranked[-1 - BURST], ranked, 0.0)
         reach = np.maximum(plausible.max(axis=0), lasting[-RUN:].max(axis=0))
     # A column that moves only in pulses has no sustained size. Three pulses are no glitch.
     pulses = np.sort(sizes, axis=0)[-3] if len(columns) >= 3 else sizes.max(axis=0)

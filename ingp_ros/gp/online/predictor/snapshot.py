@@ -7,22 +7,28 @@ import numpy as np
 from ingp_ros.compiled.jit import Array, helper, jit
 from ingp_ros.compiled.simd import LANES, aligned_zeros, load, padded, splat, store, total
 from ingp_ros.compiled.stacks import layer
-from ingp_ros.gp.online import step
-from ingp_ros.gp.online.covariance import N_TERMS, Row, fill_temporal, todays_prior
-from ingp_ros.gp.online.learning import Learning
-from ingp_ros.gp.online.live import RECENT_NOISE, Live
-from ingp_ros.gp.online.predictor import Mean, Spread
-from ingp_ros.gp.online.projection import Projection, anchor_shape
-from ingp_ros.gp.online.samples import Samples
+from ingp_ros.gp.online.constants import KNOWN_AFTER
+from ingp_ros.gp.online.data.samples import Design
+from ingp_ros.gp.online.exact import noise
+from ingp_ros.gp.online.exact.arrays import OutputArrays
+from ingp_ros.gp.online.exact.covariance import N_TERMS, Row, fill_temporal, todays_prior
+from ingp_ros.gp.online.predictor.evaluation import Mean, Variance
+from ingp_ros.gp.online.predictor.projection import Projection, anchor_shape
+from ingp_ros.gp.online.state import ModelState
 
 
 @helper
 def _collapse_one(
-    live: Live, samples: Samples, row: Row, moment: tuple[float, int], weights: Array, linear: Array
+    gp: OutputArrays,
+    design: Design,
+    row: Row,
+    moment: tuple[float, int],
+    weights: Array,
+    linear: Array,
 ) -> None:
-    covariance, alpha, hedge = live.covariance, live.posterior.weights, live.hedge
+    covariance, alpha, hedge = gp.covariance, gp.posterior.weights, gp.hedge
     theta, size, factor = covariance.amplitudes, len(weights), 1.0 + hedge[0]
-    fill_temporal(covariance, samples, moment[0], moment[1], size, row.temporal)
+    fill_temporal(covariance, design, moment[0], moment[1], size, row.temporal)
     for j in range(0, size, LANES):
         summed = splat(0.0)
         for b in range(N_TERMS):
@@ -36,15 +42,15 @@ def _collapse_one(
             mixed = splat(0.0)
             for b in range(N_TERMS):
                 mixed += theta[b, f] * load(row.spatial, (b, j))
-            summed += mixed * load(samples.basis, (f, j))
+            summed += mixed * load(design.basis, (f, j))
         linear[f] = total(summed) + hedge[1 + f]
 
 
 @jit
 def _collapse(
-    stack: Live,
+    stack: OutputArrays,
     scales: Array,
-    samples: Samples,
+    design: Design,
     row: Row,
     moment: tuple[float, int],
     weights: Array,
@@ -52,49 +58,49 @@ def _collapse(
 ) -> None:
     for o in range(len(scales)):
         if scales[o] > 0.0:
-            _collapse_one(layer(stack, o), samples, row, moment, weights[o], linear[o])
+            _collapse_one(layer(stack, o), design, row, moment, weights[o], linear[o])
 
 
-def take_mean(state: Learning) -> Mean:
-    samples, shapes, size = state.samples, state.stack.covariance.shape, state.samples.size
-    n_sets = samples.n_outputs if shapes.units.size else 1
+def take_mean(state: ModelState) -> Mean:
+    samples, expansions, size = state.samples, state.stack.covariance.expansion, state.samples.size
+    n_sets = samples.n_outputs if expansions.units.size else 1
     mean = Mean(
-        kind=shapes.kind,
+        kind=expansions.kind,
         centre=samples.scaling.centre,
         scale=samples.scaling.scale,
-        precisions=shapes.precisions.copy(),
-        units=shapes.units.copy(),
-        readout=shapes.readout.copy(),
+        precisions=expansions.precisions.copy(),
+        units=expansions.units.copy(),
+        readout=expansions.readout.copy(),
         coordinates=aligned_zeros(n_sets, samples.n_inputs, size),
-        lengths=shapes.lengths[:n_sets, :, :size].copy(),
+        lengths=expansions.lengths[:n_sets, :, :size].copy(),
         weights=aligned_zeros(samples.n_outputs, size),
         linear=np.zeros((samples.n_outputs, 1 + samples.n_inputs)),
     )
-    mean.coordinates[:] = shapes.coordinates[..., :size]
-    scales, arrays = samples.output_scales, samples.arrays
+    mean.coordinates[:] = expansions.coordinates[..., :size]
+    scales, arrays = samples.output_scales, samples.design
     _collapse(state.stack, scales, arrays, state.row, state.moment, mean.weights, mean.linear)
     return mean
 
 
-def take_spread(state: Learning, projections: Mapping[int, Projection]) -> Spread:
+def take_variance(state: ModelState, projections: Mapping[int, Projection]) -> Variance:
     """Without projections, which are by output, it serves only to complete exact variances."""
-    samples, covariance, history = state.samples, state.stack.covariance, state.stack.history
-    layers, n_inputs, n_anchors = anchor_shape(samples, covariance.shape.kind)
+    samples, covariance, running = state.samples, state.stack.covariance, state.stack.running
+    layers, n_inputs, n_anchors = anchor_shape(samples, covariance.expansion.kind)
     n_anchors *= bool(projections)
     n_outputs, n_features = samples.n_outputs, n_anchors + padded(1 + n_inputs)
-    is_known = float(samples.count >= min(step.KNOWN_AFTER, samples.capacity))
-    widening = step.widening(history.running.T, max(1, samples.count))
-    spread = Spread(
+    is_known = float(samples.count >= min(KNOWN_AFTER, samples.capacity))
+    widening = noise.widening(running.widening[:, 0], max(1, samples.count))
+    variance = Variance(
         anchors=np.ones((n_outputs, layers, n_inputs, n_anchors)),
         whitening=aligned_zeros(n_outputs, n_anchors, n_anchors),
         explained=aligned_zeros(n_outputs, n_features, n_features),
         prior=todays_prior(covariance, samples.newest),
-        noise=history.noise_coefficients.copy(),
-        recent=history.running[:, RECENT_NOISE].copy(),
+        noise=covariance.noise.copy(),
+        recent=running.recent_noise[:, 0].copy(),
         widening=np.where(samples.output_scales > 0, widening, is_known),
         correction=np.zeros((n_outputs, 2)),
     )
     for output, projection in projections.items():
-        for stacked, own in zip(spread, projection, strict=False):
+        for stacked, own in zip(variance, projection, strict=False):
             stacked[output] = own
-    return spread
+    return variance

@@ -1,0 +1,1 @@
+"""Telling a change of the dynamics from outliers, and responding to it."""

@@ -1,0 +1,1 @@
+"""The samples that all outputs share, their scaling and their clock."""

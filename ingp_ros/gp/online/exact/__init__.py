@@ -1,0 +1,1 @@
+"""One output's exact GP: its prior, its noise and its posterior."""

@@ -1,0 +1,1 @@
+"""Immutable snapshots of the model: building one, and evaluating it."""
