@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ingp_ros.dynamics.learner import DynamicsLearner as DynamicsLearner
+    from ingp_ros.dynamics.model import DynamicsModel as DynamicsModel
     from ingp_ros.gp.batch.heteroscedastic import HeteroscedasticGP as HeteroscedasticGP
     from ingp_ros.gp.batch.individual import InGP as InGP
     from ingp_ros.gp.batch.individual import step_weights as step_weights
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 
 # Imported at first use: the nodes set up threads before NumPy loads, and only the client needs ROS.
 _HOMES = {
+    "DynamicsLearner": "dynamics.learner",
+    "DynamicsModel": "dynamics.model",
     "OnlineInGP": "gp.online.model",
     "StandardGP": "gp.batch.standard",
     "HeteroscedasticGP": "gp.batch.heteroscedastic",

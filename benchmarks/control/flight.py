@@ -1,4 +1,4 @@
-"""A closed-loop flight without ROS, through the nodes' own pairing, learner and pilot."""
+"""A closed-loop flight without ROS, through the nodes' own learner and pilot."""
 
 import time
 from collections import deque
@@ -14,19 +14,18 @@ from ingp_ros.control import reference, simple
 from ingp_ros.control.forces import to_commands
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.control.pilot import MEMORY, Observation, Pilot, best_observation
-from ingp_ros.dynamics.learner import Learner
+from ingp_ros.dynamics.learner import DynamicsLearner
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.review import review
-from ingp_ros.sampling.decoding import BODY, Reading
+from ingp_ros.sampling.decoding import BODY
 from ingp_ros.sampling.geometry import wrap
 from ingp_ros.sampling.options import LearnerSettings
-from ingp_ros.sampling.pairing import Pairing
 from ingp_ros.sim import physics
 from ingp_ros.sim.blimp import Blimp, Conditions
 
 STEP = 0.025  # The simulator node's default rate.
 _YAML = yaml.safe_load((Path(__file__).parents[2] / "config" / "blimp.yaml").read_text())
 LEARNER = LearnerSettings().changed(_YAML["/**/dynamics_learner"]["ros__parameters"])
+_PARAMETERS = {"dt": LEARNER.dt, "command_delay": LEARNER.command_delay, **LEARNER.model_options}
 CONTROL = ControlSettings(waypoints=WAYPOINTS, volume=VOLUME, cruise_speed=CRUISE_SPEED)
 
 
@@ -89,7 +88,7 @@ class Flight:
         self.route = reference.Loop(CONTROL.points, self.blimp.state[:3], CRUISE_SPEED, CONTROL.box)
         self.is_learning = True
         self._gains, self._integrals = gains, np.zeros(4)
-        self._pairing, self._learner = Pairing(LEARNER), None
+        self._learner = DynamicsLearner(BODY, ("thrust", "tilt", "tail"), **_PARAMETERS)
         self._model: DynamicsModel | None = None
         self._recent: deque[Observation] = deque(maxlen=round(MEMORY / STEP) + 1)
         self._command, self._steps = np.zeros(3), 0
@@ -119,15 +118,16 @@ class Flight:
             self._steps += 1
 
     def _learn(self, now: float, measured: Array) -> None:
-        state = self._pairing.add_state(now, Reading(BODY, measured.tolist()))
-        check, sample = review(self._pairing, self._model, state)
-        self._recent.append(Observation(now, measured, check is not None and not state.flagged))
-        if sample and self.is_learning:
-            self._learner = self._learner or Learner(LEARNER, self._pairing.channels)
-            if self._learner.learn(sample)[1]:
-                self.record.changes.append(now)
-            if self._learner.gp.n_updates % 2 or self.record.changes[-1:] == [now]:
-                self._model = self._learner.model()  # As often as the topic carries one.
+        learner = self._learner
+        if learner.settings.learning != self.is_learning:
+            learner.configure(learning=self.is_learning)
+        verdict = learner.observe(now, measured, self._command)
+        self._recent.append(Observation(now, measured, verdict.is_trusted))
+        if verdict.change:
+            self.record.changes.append(now)
+        is_due = learner.trainer.counts.learned % 2  # As often as the topic carries a model.
+        if verdict.sample and (is_due or verdict.change):
+            self._model = learner.model
 
     def _control(self, now: float, measured: Array) -> Array:
         if self._gains is not None:
@@ -140,5 +140,5 @@ class Flight:
         began = time.perf_counter()
         command = self.pilot.command(now, best_observation(self._recent), self._model)
         self.record.cycle_seconds.append(time.perf_counter() - began)
-        self._pairing.add_signal(0, now, Reading(("thrust", "tilt", "tail"), command.tolist()))
+        self._learner.command(now, command)
         return command

@@ -1,63 +1,259 @@
-"""Samples in, immutable models out. The node runs this in a thread, and `replay` directly."""
+"""The loop from states and commands to verdicts, samples and models."""
 
-from collections import deque
-from dataclasses import asdict
-from typing import NamedTuple
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, overload
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ingp_ros.compiled.jit import Array
+from ingp_ros.dynamics import rows
+from ingp_ros.dynamics.forecast import Forecast, forecast
+from ingp_ros.dynamics.horizon import Horizon
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.gp.online.constants import WINDOW
-from ingp_ros.gp.online.model import OnlineInGP, Verdict
+from ingp_ros.dynamics.review import Verdict, check
+from ingp_ros.dynamics.saving.model_file import ModelFile
+from ingp_ros.dynamics.saving.saved import SavedModel
+from ingp_ros.dynamics.training.background import BackgroundTrainer
+from ingp_ros.dynamics.training.trainer import Trainer
+from ingp_ros.gp.online.options import check_shape
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
-from ingp_ros.sampling.pairing import Sample
+from ingp_ros.sampling.pairing import Pairing, Sample, State
 
 
-class Change(NamedTuple):
-    outputs: list[str]
-    time: float  # The start of the first sample under the new dynamics.
+class DynamicsLearner:
+    """Learns a robot's dynamics from rows of states and commands. Use it from one thread.
 
+    `parameters` are the learner node's. The node and `replay` run on this class too: they make it
+    with `for_messages`, feed `pairing` themselves, and pass each state that it gives to `accept`.
+    """
 
-def load(path: str, dt: float) -> tuple[OnlineInGP, Channels]:
-    """A saved model and its channels. Raises OSError, or ValueError if it cannot serve this dt."""
-    gp = OnlineInGP.load(path)
-    if "channels" not in gp.metadata:
-        raise ValueError(
-            f"the model {path} names no channels; save it from the node or from replay"
-        )
-    if gp.metadata["dt"] != dt:
-        raise ValueError(f"the model {path} was learned for dt {gp.metadata['dt']:g}, not {dt:g}")
-    gp.interrupt()
-    return gp, Channels.from_lists(gp.metadata["channels"])
-
-
-class Learner:
     def __init__(
-        self, settings: LearnerSettings, channels: Channels, gp: OnlineInGP | None = None
+        self,
+        state_names: Iterable[str],
+        command_names: Iterable[str],
+        dt: float | None = None,
+        **parameters: Any,
     ) -> None:
-        self.channels = channels
-        self.gp = gp or OnlineInGP(len(channels.features), len(channels.outputs), capacity=4)
-        self.gp.metadata = {"dt": settings.dt, "channels": asdict(channels)}
-        self._starts: deque[float] = deque(maxlen=WINDOW)
-        self._stamp = 0.0
-        self.configure(settings)
+        self._set_up(Trainer(), takes_rows=True)
+        step = {} if dt is None else {"dt": dt}
+        self.configure(**rows.parameters(state_names, command_names) | step | parameters)
 
-    def configure(self, settings: LearnerSettings) -> None:
-        self.gp.configure(**settings.model_options)
-        self._settings = settings
+    @classmethod
+    def for_messages(
+        cls, trainer: Trainer | BackgroundTrainer, given: Mapping[str, Any]
+    ) -> "DynamicsLearner":
+        """One whose channels are those that its pairing turns out to get."""
+        learner = cls.__new__(cls)
+        learner._set_up(trainer, takes_rows=False)
+        learner.configure(**given)
+        return learner
 
-    def learn(self, sample: Sample) -> tuple[Verdict, Change | None]:
-        self._starts.append(sample.start.time)
-        self._stamp = sample.end.time
-        verdict = self.gp.update(sample.x, sample.y, sample.end.time)
-        if not verdict.change_age:
-            return verdict, None
-        names = [
-            name for name, hit in zip(self.channels.outputs, verdict.changed, strict=True) if hit
-        ]
-        return verdict, Change(names, self._starts[-min(verdict.change_age, len(self._starts))])
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **parameters: Any) -> "DynamicsLearner":
+        """Go on from a saved model, under its own settings but for those given."""
+        saved, learner = SavedModel.read(path), cls.__new__(cls)
+        learner._set_up(Trainer(), takes_rows=True)
+        given = rows.layout(saved.channels) | parameters
+        learner.resume(saved, saved.settings_with(given | {"model_path": ""}))
+        learner.configure(**given)
+        return learner
 
-    def model(self, sequence: int = 0) -> DynamicsModel:
-        dt, delay = self._settings.dt, self._settings.command_delay
-        return DynamicsModel(
-            self.gp.predictor(), self.channels, dt, delay, sequence, self._stamp, self.gp.n_samples
-        )
+    def _set_up(self, trainer: Trainer | BackgroundTrainer, takes_rows: bool) -> None:
+        self.trainer, self.file = trainer, ModelFile("")
+        self.settings = LearnerSettings()
+        self.pairing = Pairing(self.settings)
+        self.channels: Channels | None = None  # The trainer's.
+        self.has_learned = False  # From the first sample, or from a file.
+        self._takes_rows = takes_rows
+        self._given: dict[str, Any] = {}
+        self._newest: State | None = None
+
+    @property
+    def model(self) -> DynamicsModel:
+        """The newest model, as the client has it. It is immutable."""
+        model = self.trainer.model
+        if model is None:
+            raise RuntimeError("there is no model until the channels are known")
+        return model
+
+    @property
+    def state(self) -> Array:
+        """The newest state, as `model.rollout` takes it."""
+        return np.array(self._last_state().values)
+
+    def observe(self, time: float, state: ArrayLike, command: ArrayLike) -> Verdict:
+        """Check and learn the state measured at `time`. The command holds from then on.
+
+        A row that cannot be used raises ValueError, and changes nothing.
+        """
+        measured = rows.state(self.settings, time, state)
+        sent = rows.command(self.settings, command)
+        paired = self.pairing.add_state(measured.stamp, measured)
+        self.pairing.add_signal(0, measured.stamp, sent)
+        verdict = self.accept(paired)
+        self.file.save_if_due(self.settings.save_period, self.trainer.contents)
+        return verdict
+
+    def command(self, time: float, command: ArrayLike) -> None:
+        """A new command from `time` on, for a loop that chooses it after `observe`."""
+        self.pairing.add_signal(0, rows.seconds(time), rows.command(self.settings, command))
+
+    @overload
+    def forecast(
+        self, times: ArrayLike, commands: ArrayLike, return_std: Literal[False] = False
+    ) -> Array: ...
+    @overload
+    def forecast(
+        self, times: ArrayLike, commands: ArrayLike, return_std: Literal[True]
+    ) -> tuple[Array, Array]: ...
+    def forecast(
+        self, times: ArrayLike, commands: ArrayLike, return_std: bool = False
+    ) -> Array | tuple[Array, Array]:
+        """Times (k + 1,) and commands (k, m) -> the measured channels at those times, (k + 1, n).
+
+        `times[0]` is that of the last row, or zero to count from it. `commands[i]` holds from
+        `times[i]` to `times[i + 1]`.
+        """
+        model, last, sent = self.model, self._last_state(), self.pairing.signals[0]
+        ahead = rows.times_ahead(times, last.time, model.dt)
+        held = rows.numbers(commands, "commands", (len(ahead) - 1, len(model.channels.signals)))
+        horizon = Horizon(model, ahead)
+        plan = horizon.plan(held, lambda a, b: sent.mean(last.arrival + a, last.arrival + b))
+        if not return_std:
+            return horizon.states(model.rollout(self.state, plan))
+        states, std = model.rollout(self.state, plan, return_std=True)
+        return horizon.states(states), horizon.deviations(std)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the node's model file, atomically. Only a model is ever replaced."""
+        contents = self.trainer.contents()
+        if contents is None:
+            raise ValueError("nothing has been learned yet")
+        self.file.save_as(path, contents)
+
+    def configure(self, **parameters: Any) -> None:
+        """Change parameters and keep what was learned, or raise ValueError and change nothing.
+
+        A new `model_path` is loaded while nothing is learned. Settings never given then follow it.
+        """
+        old, given = self.settings, self._given | parameters
+        settings, file, saved = old.changed(parameters), self.file, None
+        if self.has_learned and (fixed := _fixed_changes(old, settings)):
+            raise ValueError(
+                f"{fixed[0]} cannot change: the model was learned for {getattr(old, fixed[0])}. "
+                "Restart with the new value, or set learning to false and reset first"
+            )
+        if self.channels:
+            check_shape(len(self.channels.features), len(self.channels.outputs), settings.capacity)
+        if settings.model_path != old.model_path:
+            file = ModelFile(settings.model_path)
+            if not self.has_learned:
+                saved = file.load(given)
+            elif file.path and file.path.exists():
+                raise ValueError(
+                    f"{file.path} exists, and would be overwritten; restart to load it"
+                )
+            if file.problem and self._takes_rows:
+                raise ValueError(file.problem)
+        if saved:
+            self.resume(saved, saved.settings_with(given))
+            self.interrupt()
+        elif _fixed_changes(old, settings):
+            self.start_over(settings)
+        else:
+            self.settings = self.pairing.settings = settings
+            self.trainer.configure(settings, self.channels)
+        self.file, self._given = file, given
+
+    def interrupt(self) -> None:
+        """Declare a break of unknown length, in which the dynamics may have drifted."""
+        self.trainer.interrupt()
+
+    def reset(self) -> None:
+        """Forget what was learned."""
+        self.has_learned = False
+        self.pairing.unsettle()
+        self.trainer.start(self.settings, self.channels)
+
+    def resume(self, saved: SavedModel, settings: LearnerSettings) -> None:
+        """Go on from a saved model, with a new pairing."""
+        channels = rows.channels(settings) if self._takes_rows else saved.channels
+        if difference := channels.difference_from(saved.channels):
+            raise ValueError(f"the model {saved.path} was made for other channels: {difference}")
+        self.channels, self.has_learned = channels, True
+        self.settings, self.pairing, self._newest = settings, Pairing(settings), None
+        self.trainer.start(settings, channels, saved.gp)
+
+    def start_over(self, settings: LearnerSettings) -> None:
+        """Take a new pairing, as for other topics or another log. What was learned is kept."""
+        if self.has_learned:
+            self.trainer.configure(settings, self.channels)
+        else:
+            self.channels = rows.channels(settings) if self._takes_rows else None
+            self.trainer.start(settings, self.channels)
+        self.settings, self.pairing, self._newest = settings, Pairing(settings), None
+
+    def fitting_model(self) -> DynamicsModel | None:
+        """The model for the pairing's channels. It first moves the trainer to them, if it can."""
+        heard = self.pairing.channels
+        if heard and heard != self.channels:
+            if not (self.has_learned and self.channels):
+                self.channels = heard
+                self.trainer.start(self.settings, heard)
+            elif not heard.difference_from(self.channels):
+                self.channels = heard
+                self.trainer.configure(self.settings, heard)
+        model = self.trainer.model
+        return model if model and model.channels == heard else None
+
+    def look_ahead(self, state: State) -> Forecast | None:
+        """The change over the next dt if the latest commands are held; None if unknown."""
+        model = self.fitting_model()
+        signals = self.pairing.signals_ahead(state) if model else None
+        return forecast(model, state.values, signals) if model and signals else None
+
+    def accept(self, state: State | None) -> Verdict:
+        """Check the pairing's newest state, and learn the sample that it ends, if any."""
+        pairing, settings, model = self.pairing, self.settings, self.fitting_model()
+        self._newest = state or self._newest
+        window = pairing.window(state) if state else None
+        result = sample = None
+        if window and model:
+            result = check(model, pairing.avoiding_flags(window), settings)
+            window.end.flagged = any(result.outlier)
+        if window and pairing.claim(window):
+            sample = window
+            self._learn(window)
+        changes = self.trainer.changes
+        return Verdict(pairing.output_names, result, changes.popleft() if changes else None, sample)
+
+    def _learn(self, sample: Sample) -> None:
+        heard = self.pairing.channels
+        # Judged no sooner than this, as a stray first message may have had other channels.
+        if heard and self.channels and heard != self.channels:
+            difference = heard.difference_from(self.channels)
+            if self.file.path is None:
+                raise ValueError(difference)
+            self.file.protect(
+                f"the model {self.file.path} was made for other channels: {difference}"
+            )
+            self.channels = heard
+            self.reset()
+        if self.settings.learning:
+            self.has_learned = True
+            self.trainer.submit(sample)
+
+    def _last_state(self) -> State:
+        if self._newest is None:
+            raise ValueError("there is no state yet: observe a row first")
+        return self._newest
+
+
+def _fixed_changes(old: LearnerSettings, new: LearnerSettings) -> list[str]:
+    rules = old.rules().items()
+    return [
+        name for name, rule in rules if not rule.live and getattr(old, name) != getattr(new, name)
+    ]

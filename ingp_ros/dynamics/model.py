@@ -1,5 +1,6 @@
 """The learned dynamics at one moment, in terms of a robot's states and commands. Immutable."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, overload
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics import motion
+from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.gp.online.predictor.evaluation import NO_JACOBIANS, Predictor, means, scratch_for
 from ingp_ros.sampling.channels import Channels
 
@@ -47,6 +49,19 @@ class DynamicsModel:
     sequence: int = 0  # Rises with each new model from one learner.
     stamp: float = 0.0  # Of the newest state learned.
     n_samples: int = 0
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "DynamicsModel":
+        """From a file that the node, `replay` or a `DynamicsLearner` saved."""
+        saved = SavedModel.read(path)
+        gp, settings = saved.gp, saved.settings
+        return cls(
+            gp.predictor(),
+            saved.channels,
+            settings.dt,
+            settings.command_delay,
+            n_samples=gp.n_samples,
+        )
 
     @cached_property
     def _layout(self) -> motion.Layout:

@@ -68,14 +68,23 @@ class SettingsNode(Node, Generic[S]):
                 raise ValueError(f"{key} must be from {rule.allowed}: {error}") from None
             given[key] = parameter.value
         self.settings = defaults.changed(given)
+        # Those that the user has set, at the start or since.
+        self.given = {key: given[key] for key in given if key in self._parameter_overrides}
+        self._is_showing = False
         self.add_pre_set_parameters_callback(self._tidy)
-        self.set_parameters_atomically(
-            [Parameter(key, value=_ros_value(getattr(self.settings, key))) for key in given]
-        )
+        self.show(self.settings)
         self.add_on_set_parameters_callback(self._on_set)
 
     def adopt(self, settings: S) -> None:
         """Act on new settings, or raise ValueError. `self.settings` are still the old."""
+
+    def show(self, settings: S) -> None:
+        """Make the parameters read as settings that the node has already acted on."""
+        self.settings, self._is_showing = settings, True
+        self.set_parameters_atomically(
+            [Parameter(key, value=_ros_value(getattr(settings, key))) for key in settings.rules()]
+        )
+        self._is_showing = False
 
     def close(self) -> int:
         """Called once before the node is destroyed. Returns the exit status."""
@@ -100,11 +109,16 @@ class SettingsNode(Node, Generic[S]):
         ]
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
+        if self._is_showing:
+            return SetParametersResult(successful=True)
+        earlier, rules = self.given, self.settings.rules()
+        self.given = earlier | {p.name: p.value for p in parameters if p.name in rules}
         try:
             settings = self._changed(parameters)
             if settings != self.settings:
                 self.adopt(settings)
         except ValueError as error:
+            self.given = earlier
             return SetParametersResult(successful=False, reason=str(error))
         self.settings = settings
         return SetParametersResult(successful=True)

@@ -35,6 +35,11 @@ class Flags(NamedTuple):
     outlier: NDArray[np.bool_]
     changed: NDArray[np.bool_]
     residual: Array
+    checked: bool = True  # False if there was no model, or too little before it, to check it by.
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.checked and not self.outlier.any()
 
 
 def compile_models() -> None:
@@ -141,6 +146,7 @@ class DynamicsClient:
             outlier=np.array([s.level == DiagnosticStatus.WARN for s in message.status], bool),
             changed=np.array([s.level == DiagnosticStatus.ERROR for s in message.status], bool),
             residual=np.array([float(each["residual"]) for each in values]),
+            checked=bool(values) and all(s.message != topics.NOT_CHECKED for s in message.status),
         )
         if flags.changed.any():
             self.last_change = float(values[flags.changed.argmax()]["change_stamp"])

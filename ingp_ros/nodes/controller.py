@@ -205,7 +205,7 @@ class ControllerNode(SettingsNode[ControlSettings]):
 
     def _fly(self, moment: float) -> None:
         client, newest = self._client, self._states[-1][0]
-        trusted = {flags.stamp for flags in client.recent_flags if not flags.outlier.any()}
+        trusted = {flags.stamp for flags in client.recent_flags if flags.is_trusted}
         recent = [
             Observation(arrival, state, stamp in trusted)
             for arrival, stamp, state in self._states

@@ -10,3 +10,4 @@ SIMULATOR_NODE = "blimp_simulator"
 
 DEPTH = 100
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NOT_CHECKED = "not checked"  # The message of a status on OUTLIERS.

@@ -4,7 +4,7 @@ import time
 import pytest
 import toy
 
-from ingp_ros.dynamics.background import QUEUE_SIZE, BackgroundLearner
+from ingp_ros.dynamics.training.background import QUEUE_SIZE, BackgroundTrainer
 from ingp_ros.gp.online.tuning import newton
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
@@ -34,7 +34,7 @@ def failures():
 
 @pytest.fixture
 def background(failures):
-    learner = BackgroundLearner(failures.append)
+    learner = BackgroundTrainer(failures.append)
     learner.start(LearnerSettings(), CHANNELS)
     yield learner
     assert learner.stop(90)

@@ -6,12 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingp_ros.dynamics.review import review
 from ingp_ros.sampling.decoding import BODY, POSE, BadMessage, Reading, body_reading
 from ingp_ros.sampling.geometry import from_euler, wrap
 from ingp_ros.sampling.held import HeldSignal
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Pairing
+
+
+def claimed(pairing, state):
+    window = pairing.window(state)
+    return window if window and pairing.claim(window) else None
 
 
 def samples(states, commands=((-1.0, 0.0),), **options):
@@ -23,7 +27,7 @@ def samples(states, commands=((-1.0, 0.0),), **options):
             time, command = pending.pop(0)
             pairing.add_signal(0, time, Reading(("u",), [command]))
         state = pairing.add_state(arrival, Reading(("s",), [value], stamp))
-        if state and (sample := review(pairing, None, state)[1]):
+        if state and (sample := claimed(pairing, state)):
             found.append(sample)
     return found
 
@@ -103,7 +107,7 @@ def test_a_wrong_first_message_is_outvoted_but_a_later_one_is_refused():
             pairing.add_signal(0, step / 10, Reading(("a", "b"), [0.0, 1.0]))
         except BadMessage:
             assert step < 2
-        review(pairing, None, pairing.add_state(step / 10, Reading(("s",), [0.0])))
+        claimed(pairing, pairing.add_state(step / 10, Reading(("s",), [0.0])))
     assert pairing.channels.signals == ("a", "b")
     for _ in range(5):
         with pytest.raises(BadMessage, match="1 values, not 2"):

@@ -15,7 +15,7 @@ from rich.progress import Progress, TaskID
 from ingp_ros.cli.replay import delay, parameters, summary
 from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.report.page import render
-from ingp_ros.dynamics import learner
+from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.saving.storage import replacing
 from ingp_ros.logs.log import Log
@@ -52,11 +52,8 @@ def _check_outputs(arguments: Namespace) -> None:
             raise ValueError(f"--save replaces only a model that it can read: {error}") from None
 
 
-def _replay(logs: list[Log], selections: list[LearnerSettings], start: Path | None) -> Replay:
-    replay = Replay()
-    if start:
-        gp, channels = learner.load(str(start), selections[0].dt)
-        replay.learner = learner.Learner(selections[0], channels, gp)
+def _replay(logs: list[Log], selections: list[LearnerSettings], start: SavedModel | None) -> Replay:
+    replay = Replay(start)
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
@@ -75,7 +72,13 @@ def _replay(logs: list[Log], selections: list[LearnerSettings], start: Path | No
 def run(arguments: Namespace) -> None:
     _check_outputs(arguments)
     given = _given(arguments)
-    settings = LearnerSettings().changed(given)
+    settings, start = LearnerSettings().changed(given), None
+    # A frozen model is the saved one on trial. Otherwise that file may have seen this very log.
+    if not settings.learning:
+        if not settings.model_path:
+            raise ValueError("with learning false, model_path must name the model to try")
+        start = SavedModel.read(settings.model_path)
+        settings = start.settings_with(given)
     state = arguments.state or ([settings.state_topic] if "state_topic" in given else [])
     commands = arguments.command or (
         list(settings.command_topics) if "command_topics" in given else []
@@ -83,14 +86,10 @@ def run(arguments: Namespace) -> None:
     logs = open_logs(arguments.logs, arguments.time, arguments.rate)
     selections = [log.select(settings, state, commands) for log in logs]
     estimated = delay.estimate(logs[0], selections[0])
-    if "command_delay" not in given and not arguments.params:
+    if "command_delay" not in given and not (arguments.params or start):
         selections = [replace(each, command_delay=estimated) for each in selections]
 
-    # A frozen model is the saved one on trial. Otherwise that file may have seen this very log.
-    if not settings.learning and not settings.model_path:
-        raise ValueError("with learning false, model_path must name the model to try")
-    replay = _replay(logs, selections, None if settings.learning else Path(settings.model_path))
-    assert replay.learner is not None
+    replay = _replay(logs, selections, start)
     settings = selections[0]
     outcome = summary.summarise(replay, settings, estimated)
     if arguments.json:
@@ -98,7 +97,7 @@ def run(arguments: Namespace) -> None:
     else:
         summary.show(outcome)
     if arguments.save:
-        replay.learner.gp.save(arguments.save, compact=True)
+        replay.learner.save(arguments.save)
         settings = replace(settings, model_path=str(arguments.save.resolve()))
     if arguments.write_params:
         with replacing(arguments.write_params) as file:

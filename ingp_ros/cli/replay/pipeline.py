@@ -1,17 +1,18 @@
-"""Logs through the node's own pairing, review and learner."""
+"""Logs through the learner that the node runs on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ingp_ros.cli.replay.scores import Scores
-from ingp_ros.dynamics.learner import Learner
-from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.dynamics.review import check, review
+from ingp_ros.dynamics.learner import DynamicsLearner
+from ingp_ros.dynamics.review import Verdict, check
+from ingp_ros.dynamics.saving.saved import SavedModel
+from ingp_ros.dynamics.training.trainer import Trainer
 from ingp_ros.logs.log import STATE, Event, Log
 from ingp_ros.sampling.decoding import BadMessage
 from ingp_ros.sampling.options import LearnerSettings
-from ingp_ros.sampling.pairing import Pairing, Sample, State
+from ingp_ros.sampling.pairing import Pairing, State
 
 
 class Mark(NamedTuple):
@@ -40,62 +41,53 @@ def states(pairing: Pairing, events: Iterable[Event], skipped: Skipped) -> Itera
             skipped.first = skipped.first or str(error)
 
 
-@dataclass
 class Replay:
-    learner: Learner | None = None
-    scores: Scores | None = None
-    outliers: list[Mark] = field(default_factory=list)
-    changes: list[Mark] = field(default_factory=list)
-    skipped: Skipped = field(default_factory=Skipped)
-    duration: float = 0.0
-    _model: DynamicsModel | None = None
-    _origin: float = 0.0  # What to take from a state's time to put it on the marks' axis.
+    def __init__(self, start: SavedModel | None = None) -> None:
+        self.trainer = Trainer()
+        self.learner = DynamicsLearner.for_messages(self.trainer, {})
+        if start:
+            self.learner.resume(start, start.settings)
+        self.scores: Scores | None = None
+        self.outliers: list[Mark] = []
+        self.changes: list[Mark] = []
+        self.skipped = Skipped()
+        self.duration = 0.0
+        self._origin = 0.0  # What to take from a state's time to put it on the marks' axis.
 
     def run(
         self, log: Log, settings: LearnerSettings, on_progress: Callable[[float], None]
     ) -> None:
         """Each log has a pairing of its own, so no sample spans two."""
-        pairing, last, n_states, n_samples = Pairing(settings), None, 0, 0
-        for state in states(pairing, log.events(settings), self.skipped):
+        learner, last, n_states, n_samples = self.learner, None, 0, 0
+        learner.start_over(settings)
+        learner.interrupt()
+        for state in states(learner.pairing, log.events(settings), self.skipped):
             if last is None or state.time < last:
                 self._origin = state.time - self.duration
             last, n_states, self.duration = state.time, n_states + 1, state.time - self._origin
-            if pairing.channels and not (self._model and self._model.channels is pairing.channels):
-                self._bind(pairing, log)
-            result, sample = review(pairing, self._model, state)
-            if result and state.flagged:
-                pairs = zip(pairing.output_names, result.residual, strict=True)
-                limit = settings.outlier_threshold
-                self.outliers += [Mark(self.duration, name) for name, r in pairs if abs(r) > limit]
-            if sample and self._model and self.scores:
-                result = (
-                    result if result and result.window is sample else check(self._model, sample)
-                )
+            model = learner.fitting_model()  # From before it learns this state.
+            try:
+                verdict = learner.accept(state)
+            except ValueError as error:
+                raise ValueError(f"the model so far does not fit {log.name}: {error}") from None
+            self._mark(verdict)
+            if verdict.sample and verdict.check and model:
+                result = verdict.check
+                if result.window is not verdict.sample:
+                    result = check(model, verdict.sample, settings)
+                self.scores = self.scores or Scores(verdict.names)
                 self.scores.add(self.duration, result)
-                self._learn(sample, settings)
                 n_samples += 1
                 on_progress(log.progress)
         if not n_samples:
-            raise ValueError(f"{log.name} gives no sample: {self._why_none(pairing, n_states)}")
+            cause = self._why_none(learner.pairing, n_states)
+            raise ValueError(f"{log.name} gives no sample: {cause}")
 
-    def _bind(self, pairing: Pairing, log: Log) -> None:
-        channels, gp = pairing.channels, None
-        assert channels is not None
-        if self.learner and (self.learner.gp.n_samples or (self.scores and self.scores.count)):
-            if difference := channels.difference_from(self.learner.channels):
-                raise ValueError(f"the model so far does not fit {log.name}: {difference}")
-            gp = self.learner.gp
-            gp.interrupt()
-        self.learner = Learner(pairing.settings, channels, gp)
-        self.scores = self.scores if gp and self.scores else Scores(channels.outputs)
-        self._model = self.learner.model()
-
-    def _learn(self, sample: Sample, settings: LearnerSettings) -> None:
-        if not settings.learning or self.learner is None:
-            return
-        _, change = self.learner.learn(sample)
-        self._model = self.learner.model()
-        if change:
+    def _mark(self, verdict: Verdict) -> None:
+        if verdict.check and not verdict.is_trusted:
+            flags = zip(verdict.names, verdict.check.outlier, strict=True)
+            self.outliers += [Mark(self.duration, name) for name, is_outlier in flags if is_outlier]
+        if change := verdict.change:
             start = change.time - self._origin
             self.changes += [Mark(start, name) for name in change.outputs]
             # As on the topic, a change withdraws the outlier flags since it began.

@@ -13,7 +13,8 @@ from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.replay.scores import LEVELS, Scores
 from ingp_ros.cli.report.chart import Chart
 from ingp_ros.compiled.jit import Array
-from ingp_ros.dynamics.learner import Learner
+from ingp_ros.gp.online.model import OnlineInGP
+from ingp_ros.sampling.channels import Channels
 
 
 def _table(
@@ -63,16 +64,14 @@ def _calibration(scores: Scores, output: int) -> str:
     return f"<div><h3>{escape(name)}</h3>{chart.svg()}</div>"
 
 
-def input_shares(learner: Learner) -> Array:
+def input_shares(gp: OnlineInGP, channels: Channels) -> Array:
     """(inputs, outputs): how much the prediction moves when one input is shuffled, as a share."""
-    channels, points = learner.channels, learner.gp.samples().X
+    points = gp.samples().X
     names = [(channels.state + channels.signals)[index] for index, _ in channels.features]
-    usual, shuffled = learner.gp.predict(points), np.random.default_rng(0).permutation(points)
+    usual, shuffled = gp.predict(points), np.random.default_rng(0).permutation(points)
     moved = np.array(
         [
-            (
-                (learner.gp.predict(np.where(np.equal(names, name), shuffled, points)) - usual) ** 2
-            ).mean(0)
+            ((gp.predict(np.where(np.equal(names, name), shuffled, points)) - usual) ** 2).mean(0)
             for name in channels.inputs
         ]
     )
@@ -80,13 +79,12 @@ def input_shares(learner: Learner) -> Array:
 
 
 def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) -> str:
-    scores, learner = replay.scores, replay.learner
-    assert scores is not None and learner is not None
+    scores, gp, channels = replay.scores, replay.trainer.gp, replay.learner.model.channels
+    assert scores is not None and gp is not None
     title = escape(", ".join(Path(name).name for name in log_names))
-    shares = input_shares(learner)
+    shares = input_shares(gp, channels)
     share_rows = [
-        [n, *(f"{s:.0%}" for s in row)]
-        for n, row in zip(learner.channels.inputs, shares, strict=True)
+        [n, *(f"{s:.0%}" for s in row)] for n, row in zip(channels.inputs, shares, strict=True)
     ]
     calibrations = "".join(_calibration(scores, int(o)) for o in np.flatnonzero(scores.is_moving))
     thinned = (

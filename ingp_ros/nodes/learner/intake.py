@@ -28,13 +28,13 @@ class Intake:
     def __init__(
         self,
         node: Node,
-        settings: LearnerSettings,
+        pairing: Pairing,
         health: Health,
         on_state_type: Callable[[str], None],
         on_state: OnState,
     ) -> None:
+        self.pairing, settings = pairing, pairing.settings
         check_topics(settings)
-        self.pairing = Pairing(settings)
         self._node, self._health = node, health
         self._on_state_type, self._on_state = on_state_type, on_state
         self._state = Follower(node, settings.state_topic, self._connect_state)

@@ -5,8 +5,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from ingp_ros.dynamics.learner import Change
-from ingp_ros.dynamics.review import LARGEST_RESIDUAL, Check
+from ingp_ros.dynamics.review import LARGEST_RESIDUAL, Verdict
 from ingp_ros.gp.bounds import UNKNOWN_STD
 from ingp_ros.nodes import topics
 
@@ -17,16 +16,9 @@ class Verdicts:
         self._message = DiagnosticArray()  # Reused: building one is slow.
         self._names: tuple[str, ...] = ()
 
-    def publish(
-        self,
-        stamp: Any,
-        names: tuple[str, ...],
-        check: Check | None,
-        threshold: float,
-        change: Change | None = None,
-        fault: str = "",
-    ) -> None:
+    def publish(self, stamp: Any, verdict: Verdict, fault: str = "") -> None:
         """`fault` is why the state itself is unusable."""
+        names, check, change = verdict.names, verdict.check, verdict.change
         if names != self._names:
             self._names = names
             self._message.status = [
@@ -45,8 +37,11 @@ class Verdicts:
             if change and status.name in change.outputs:
                 status.level, status.message = DiagnosticStatus.ERROR, "the dynamics changed"
                 status.values.append(KeyValue(key="change_stamp", value=f"{change.time:.6f}"))
-            elif fault or abs(residual) > threshold:
+            elif fault or (check and check.outlier[output]):
                 status.level, status.message = DiagnosticStatus.WARN, fault or "outlier"
             else:
-                status.level, status.message = DiagnosticStatus.OK, "" if check else "not checked"
+                status.level, status.message = (
+                    DiagnosticStatus.OK,
+                    "" if check else topics.NOT_CHECKED,
+                )
         self._publisher.publish(self._message)

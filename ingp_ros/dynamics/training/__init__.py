@@ -1,0 +1,1 @@
+"""Samples to models: in the caller's thread, or in one of its own."""

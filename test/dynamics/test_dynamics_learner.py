@@ -1,0 +1,148 @@
+"""`DynamicsLearner`, as a notebook uses it."""
+
+import copy
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import rotor
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rotor import DT, NAMES
+
+from ingp_ros import DynamicsLearner
+from ingp_ros.sampling.decoding import BODY, POSE, TWIST
+from ingp_ros.sampling.geometry import wrap
+
+LAST = 399 * rotor.PERIOD
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return rotor.trained()
+
+
+def pushes(values):
+    return np.column_stack([values, np.full(len(values), 0.3)])
+
+
+def test_it_needs_no_ros():
+    program = "import sys; from ingp_ros import DynamicsLearner; assert 'rclpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.floats(0.01, 0.5), st.floats(-0.5, 1)), min_size=1, max_size=6))
+def test_a_forecast_at_any_times_follows_the_plant(learner, pieces):
+    lengths, commands = np.array(pieces).T
+    truth = [learner.state]
+    for seconds, push in pieces:
+        truth.append(rotor.advance(truth[-1], push, seconds))
+    times = LAST + np.cumsum([0, *lengths])
+    states, std = learner.forecast(times, pushes(commands), return_std=True)
+    assert np.abs(wrap(states - truth)).max() < 0.17  # A step blurs the commands within it.
+    assert np.abs(wrap(states - truth))[-1].max() < 0.06
+    assert (states[0] == learner.state).all() and not std[0].any() and std[1:].all()
+
+
+def test_a_step_takes_the_time_weighted_mean_of_its_commands(learner):
+    steps = learner.model.rollout(learner.state, pushes([0.25, 0.5, 0.5]))
+    states = learner.forecast(DT * np.array([0, 0.25, 1, 3]), pushes([1, 0, 0.5]))
+    np.testing.assert_allclose(states[2:], steps[[1, 3]], atol=1e-9)
+    np.testing.assert_allclose(states[1], 0.75 * steps[0] + 0.25 * steps[1], atol=1e-9)
+    assert learner.forecast([LAST], np.zeros((0, 2))).tolist() == [learner.state.tolist()]
+
+
+def test_under_a_delay_the_commands_already_sent_act_first():
+    learner = rotor.trained(100, command_delay=1.5 * DT)
+    for row in range(8):
+        learner.observe(50 + row * DT / 2, [0, 0], [0.8 if row < 5 else 0.4, 0.3])
+    steps = learner.model.rollout([0, 0], pushes([0.6, 0.2, 0.0]))
+    states = learner.forecast(DT * np.arange(4), pushes([0, 0, 0]))
+    np.testing.assert_allclose(states, steps, atol=1e-9)
+
+
+def test_a_body_turns_through_pi_the_short_way():
+    learner = DynamicsLearner(BODY, ["u"])
+    learner.observe(0.0, [0, 0, 0, 0, 0, 3.1, 0, 0, 0, 0, 0, 1.0], [0])
+    times = np.linspace(0, 0.5, 11)
+    yaw = learner.forecast(times, np.zeros(10))[:, 5]
+    np.testing.assert_allclose(yaw, wrap(3.1 + times), atol=1e-9)
+    assert learner.model.channels.outputs == TWIST
+
+
+@pytest.mark.parametrize("names", [POSE, ("j.position",), ("j.position", "j.effort"), BODY[::-1]])
+@pytest.mark.parametrize("commands", [[], ["u"]])
+def test_other_names_are_plain_channels(names, commands, random):
+    learner = DynamicsLearner(names, commands, dt=1)
+    for time in range(6):
+        learner.observe(time, random.normal(size=len(names)), np.ones(len(commands)))
+    assert learner.model.channels.outputs == names and learner.model.n_samples == 5
+    assert learner.forecast([5, 7], np.ones((1, len(commands)))).shape == (2, len(names))
+
+
+def test_a_channel_that_is_not_learned_has_no_narrow_band():
+    std = rotor.trained(40, outputs=["speed"]).forecast([0, 1], pushes([0]), return_std=True)[1]
+    assert std[1, 0] > 100 > std[1, 1]
+
+
+def test_verdicts_trust_only_what_was_checked_and_ordinary():
+    learner, verdicts = rotor.trained(0), []
+    for number, (time, state, command) in enumerate(rotor.rows(400)):
+        state[1] += 3 * (number == 300)
+        verdicts.append(learner.observe(time + 100 * (number >= 350), state, command))
+    assert verdicts[300].checked and verdicts[300].outlier.tolist() == [False, True]
+    assert not any(verdicts[row].checked or verdicts[row].outlier.any() for row in (0, 350))
+    assert [verdicts[row].is_trusted for row in (0, 299, 300, 350)] == [False, True, False, False]
+
+
+def test_bad_rows_and_forecasts_change_nothing(learner):
+    other = rotor.trained(0)
+    for number, (time, state, command) in enumerate(rotor.rows(400)):
+        other.observe(time, state, command)
+        if number % 50:
+            continue
+        other.forecast([time, time + 1], [command], return_std=True)
+        for row, cause in [
+            ((np.nan, state, command), "time"),
+            ((None, state, command), "time"),
+            ((1.7e18, state, command), "seconds"),
+            ((time + 9, state[:1], command), "state must have shape"),
+            ((time + 9, [0, np.inf], command), "state holds"),
+            ((time + 9, [0, 1j], command), "state must be real"),
+            ((time + 9, state, [0, "full"]), "command must be real"),
+            ((time + 9, state, [[0, 0]]), "command must have shape"),
+        ]:
+            with pytest.raises(ValueError, match=cause):
+                other.observe(*row)
+    for twin in other, copy.deepcopy(learner):
+        assert (twin.forecast([0, 3], [[1, 0.3]]) == learner.forecast([0, 3], [[1, 0.3]])).all()
+
+
+@pytest.mark.parametrize(
+    ("times", "commands", "cause"),
+    [
+        ([LAST + 1, LAST + 2], [[0, 0]], "last row"),
+        ([0, 1, 1], [[0, 0]] * 2, "rising"),
+        ([0, 1], [[0, 0]] * 2, r"shape \(1, 2\)"),
+        ([0, 1], [[0, np.nan]], "finite"),
+        ([0, 1e9], [[0, 0]], "limit"),
+    ],
+)
+def test_a_bad_forecast_is_refused(learner, times, commands, cause):
+    with pytest.raises(ValueError, match=cause):
+        learner.forecast(times, commands)
+
+
+def test_bad_names_and_parameters_are_refused():
+    for arguments, parameters, cause in [
+        (([], ["u"]), {}, "at least one"),
+        ((["a"], ["a"]), {}, "of its own"),
+        (NAMES, {"capacty": 9}, "did you mean 'capacity'"),
+        (NAMES, {"angles": ["angel"]}, "did you mean 'angle'"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            DynamicsLearner(*arguments, **parameters)
+    with pytest.raises(ValueError, match="observe a row first"):
+        DynamicsLearner(*NAMES).forecast([0, 1], [[0, 0]])
