@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
@@ -18,28 +19,31 @@ from ingp_ros.nodes.learner.predictions import set_pose, set_vector
 from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.settings import setting
 from ingp_ros.sim.blimp import SENSOR_STD, Blimp, Conditions
+from ingp_ros.sim.design import Design
 
 _PATIENCE = 1.0  # Simulated seconds. After this, an overdue command is not expected any more.
 
 
 @dataclass(frozen=True)
-class SimulatorSettings(Conditions):
+class SimulatorSettings(Design, Conditions):
     speed: float = setting(1.0, "Simulated seconds per second; needs /clock unless 1", 0.05, 100.0)
     rate: float = setting(40.0, "States per simulated second", 1.0, 1000.0)
-    seed: int = setting(0, "Of the gusts and the sensor noise; read at the start", 0, 2**31 - 1)
+    seed: int = setting(0, "Of the gusts and the sensor noise", 0, 2**31 - 1)
+    poses_only: bool = setting(False, "Publish `PoseStamped`, as motion capture does, and no twist")
 
 
 class SimulatorNode(SettingsNode[SimulatorSettings]):
     def __init__(self) -> None:
         super().__init__(topics.SIMULATOR_NODE, SimulatorSettings())
-        self._blimp = Blimp(self.settings, self.settings.seed)
-        self._command = np.zeros(3)
+        self._blimp = Blimp(self.settings, self.settings.seed, self.settings)
+        self._command = np.zeros(self.settings.n_commands)
         self._blimp.foresee(self._blimp.state, self._command, 0.01)  # Compile before time starts.
         self._message = Odometry(child_frame_id="base_link")
         self._message.header.frame_id = "odom"
         self._message.pose.covariance[::7] = SENSOR_STD[:6] ** 2
         self._message.twist.covariance[::7] = SENSOR_STD[6:] ** 2
-        self._states = self.create_publisher(Odometry, topics.STATE, 10)
+        kind = PoseStamped if self.settings.poses_only else Odometry
+        self._states = self.create_publisher(kind, topics.STATE, 10)
         owns_time = self.get_parameter("use_sim_time").value or self.settings.speed != 1
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if owns_time else None
         self.create_subscription(
@@ -59,18 +63,17 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
     def adopt(self, settings: SimulatorSettings) -> None:
         if settings.speed != 1 and self._clock_publisher is None:
             raise ValueError("speed must stay 1 on the wall clock; start with use_sim_time:=true")
-        if settings.seed != self.settings.seed:
-            raise ValueError("seed is read at the start only")
+        for name in ("seed", "poses_only", *Design.rules()):
+            if getattr(settings, name) != getattr(self.settings, name):
+                raise ValueError(f"{name} is read at the start only")
         self._blimp.conditions = settings
         self._timer.timer_period_ns = int(1e9 * self._period(settings))
 
     def _on_command(self, message: Float64MultiArray) -> None:
-        command = np.array(message.data)
-        if command.shape != (3,) or not np.isfinite(command).all():
-            self.get_logger().warning(
-                f"ignored the command {command[:6]}: it must be three finite numbers",
-                throttle_duration_sec=5.0,
-            )
+        try:
+            command = self._blimp.checked(message.data)
+        except ValueError as error:
+            self.get_logger().warning(f"ignored a command: {error}", throttle_duration_sec=5.0)
             return
         if self._clock_publisher is None:
             self._catch_up()
@@ -117,4 +120,7 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
         set_pose(message.pose.pose, measured[:3], from_euler(*measured[3:6]))
         set_vector(message.twist.twist.linear, measured[6:9])
         set_vector(message.twist.twist.angular, measured[9:])
-        self._states.publish(message)
+        if self.settings.poses_only:
+            self._states.publish(PoseStamped(header=message.header, pose=message.pose.pose))
+        else:
+            self._states.publish(message)

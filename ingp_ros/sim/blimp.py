@@ -1,6 +1,7 @@
 """The simulated blimp: its physics, with gusts and imperfect sensors."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from ingp_ros.compiled.jit import Array
 from ingp_ros.settings import Settings, setting
 from ingp_ros.sim import physics
+from ingp_ros.sim.design import Design
 
 START_HEIGHT = 2.0
 _STEP = 0.005  # s
@@ -24,6 +26,7 @@ class Conditions(Settings):
 
     ballast: float = setting(0.0, "Mass added at the gondola, in kg", -0.1, 0.1)
     thrust_scale: float = setting(1.0, "Factor on the thrust of all propellers", 0.0, 2.0)
+    failed_motors: tuple[int, ...] = setting((), "Motors that give no thrust, counted from 0")
     wind: tuple[float, ...] = setting(
         (0.0, 0.0, 0.0), "Steady wind in the world frame, x y z, in m/s", -3.0, 3.0, length=3
     )
@@ -35,13 +38,18 @@ class Conditions(Settings):
 class Blimp:
     """The same seed and calls give the same flight. Assign to `conditions` at any time."""
 
-    def __init__(self, conditions: Conditions | None = None, seed: int = 0) -> None:
+    def __init__(
+        self, conditions: Conditions | None = None, seed: int = 0, design: Design | None = None
+    ) -> None:
+        self.design = design or Design()
         self.conditions = conditions or Conditions()
-        self.state = np.zeros(physics.STATE_SIZE)
+        self.state = np.zeros(12 + self.design.n_commands)
         self.state[2] = START_HEIGHT
         self.time = 0.0
         self.glitched = False  # Whether the last measurement was.
         self._gust = np.zeros(3)
+        # When each command reaches the motors. The first is there now.
+        self._under_way = deque([(0.0, np.zeros(self.design.n_commands))])
         # Separate streams: glitches and measurements must not change the weather.
         self._weather, self._sensors, self._faults = map(
             np.random.default_rng, np.random.SeedSequence(seed).spawn(3)
@@ -53,21 +61,41 @@ class Blimp:
 
     @conditions.setter
     def conditions(self, new: Conditions) -> None:
+        motors = range(len(self.design.motor_thrusts))
+        if not set(new.failed_motors) <= set(motors):
+            raise ValueError(f"failed_motors must be from 0 to {motors[-1]}")
+        strengths = np.where(np.isin(motors, new.failed_motors), 0.0, new.thrust_scale)
+        self.airframe = physics.Airframe(
+            physics.build_hull(self.design, new.ballast),
+            physics.build_motors(self.design, strengths, new.dead_band),
+        )
         self._conditions = new
-        self.airframe = physics.airframe(new.ballast, new.thrust_scale, new.dead_band)
 
     def step(self, command: ArrayLike, duration: float) -> None:
-        """Fly for `duration` seconds with main thrust, tilt and tail thrust, each in [-1, 1]."""
+        """Fly for `duration` seconds with these commands, each in [-1, 1]."""
+        under_way = self._under_way
+        under_way.append((self.time + self.design.command_delay, self.checked(command, duration)))
         kept = math.exp(-duration / GUST_TIME)
         fresh = self.conditions.gust_std * math.sqrt(1 - kept**2)
         self._gust = kept * self._gust + fresh * self._weather.normal(size=3)
-        self._advance(self.state, command, self._gust + self.conditions.wind, duration)
+        wind, left = self._gust + self.conditions.wind, duration
+        while left > 0:
+            while len(under_way) > 1 and under_way[1][0] < self.time + duration - left + 1e-9:
+                under_way.popleft()
+            after = self.time + duration - under_way[1][0] if len(under_way) > 1 else 0.0
+            after = after if after > 1e-9 else 0.0
+            self._advance(self.state, under_way[0][1], wind, left - after)
+            left = after
         self.time += duration
 
     def foresee(self, state: Array, command: ArrayLike, duration: float) -> Array:
-        """The state that would follow `state` without gusts: the truth to score a model by."""
-        future = state.copy()
-        self._advance(future, command, np.array(self.conditions.wind), duration)
+        """The state that would follow `state` without gusts or delay: the truth to score by."""
+        future = np.array(state, dtype=float)
+        if future.shape != self.state.shape:
+            raise ValueError(f"a state has shape {self.state.shape}, not {future.shape}")
+        self._advance(
+            future, self.checked(command, duration), np.array(self.conditions.wind), duration
+        )
         return future
 
     def measure(self) -> Array:
@@ -78,10 +106,13 @@ class Blimp:
             measured[6:] += self._faults.uniform(*_GLITCH_SIZE, 6) * self._faults.choice([-1, 1], 6)
         return measured
 
-    def _advance(self, state: Array, command: ArrayLike, wind: Array, duration: float) -> None:
-        motors = np.array(command, dtype=float)
-        if motors.shape != (3,) or not np.isfinite(motors).all():
-            raise ValueError(f"a command is three finite numbers, not {motors.tolist()}")
+    def checked(self, command: ArrayLike, duration: float = 1.0) -> Array:
+        motors, n = np.array(command, dtype=float), self.design.n_commands
+        if motors.shape != (n,) or not np.isfinite(motors).all():
+            raise ValueError(f"a command is {n} finite numbers, not {motors.ravel()[:12].tolist()}")
         if not duration > 0:
             raise ValueError(f"duration must be positive, not {duration}")
-        physics.advance(self.airframe, state, motors, wind, duration, math.ceil(duration / _STEP))
+        return motors
+
+    def _advance(self, state: Array, command: Array, wind: Array, duration: float) -> None:
+        physics.advance(self.airframe, state, command, wind, duration, math.ceil(duration / _STEP))

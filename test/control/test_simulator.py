@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from ingp_ros.sim import physics
 from ingp_ros.sim.blimp import Blimp, Conditions
 
 
@@ -24,9 +23,10 @@ def test_each_motor_pushes_its_own_way():
 
 
 def test_ballast_accelerates_the_blimp_and_the_air_around_it():
-    added = physics.airframe().inertia[2, 2] / physics.AIR_MASS - 1
+    hull = Blimp().airframe.hull
+    added = hull.inertia[2, 2] / hull.air_mass - 1
     assert added == pytest.approx(0.763, abs=0.005)  # Lamb's table, for a fineness of 2.5.
-    expected = -0.01 * 9.81 / (physics.AIR_MASS * (1 + added) + 0.01)
+    expected = -0.01 * 9.81 / (hull.air_mass * (1 + added) + 0.01)
     assert after([0, 0, 0], 0.05, ballast=0.01)[8] / 0.05 == pytest.approx(expected, rel=0.01)
 
 
