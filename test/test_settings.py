@@ -5,6 +5,7 @@ import pytest
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sim.blimp import Conditions
+from ingp_ros.sim.design import Design
 
 
 @pytest.mark.parametrize("wind", [[1, 2, 0], (1.0, 2.0, 0.0), "[1.0, 2, 0]", "1, 2e0, 0"])
@@ -28,7 +29,7 @@ def test_a_refusal_gives_its_reason(values, reason):
         Conditions().changed(values)
 
 
-@pytest.mark.parametrize("settings", [LearnerSettings, ControlSettings, Conditions])
+@pytest.mark.parametrize("settings", [LearnerSettings, ControlSettings, Conditions, Design])
 def test_the_reference_has_every_setting_as_declared(settings):
     reference = (Path(__file__).parents[1] / "docs" / "reference.md").read_text()
     assert [row for row in settings.table_rows() if row not in reference] == []

@@ -35,7 +35,7 @@ def _roll_true(
 ) -> None:
     for b in range(len(states)):
         for k in range(commands.shape[1]):
-            for i in range(physics.STATE_SIZE):
+            for i in range(15):
                 states[b, k + 1, i] = states[b, k, i] if i < 12 else commands[b, k, i - 12]
             physics.advance(frame, states[b, k + 1], commands[b, k], wind, dt, 20)
 
@@ -53,7 +53,7 @@ class TrueDynamics:
             np.broadcast_shapes(state.shape[:-1], commands.shape[:-2]),
             commands.shape[-2],
         )
-        states = np.zeros((*batch, steps + 1, physics.STATE_SIZE))
+        states = np.zeros((*batch, steps + 1, 15))
         states[..., 0, :12] = state
         flat = np.array(np.broadcast_to(commands, (*batch, steps, 3))).reshape(-1, steps, 3)
         frame, wind = self._blimp.airframe, np.array(self._blimp.conditions.wind)

@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from ingp_ros.sim.blimp import Blimp, Conditions
+from ingp_ros.sim.design import Design
 
 
-def after(command, seconds, **conditions):
-    blimp = Blimp(Conditions(gust_std=0.0, **conditions))
+def after(command, seconds, design=None, **conditions):
+    blimp = Blimp(Conditions(gust_std=0.0, **conditions), design=design)
     blimp.step(command, seconds)
     return blimp.state
 
@@ -48,3 +49,35 @@ def test_a_seed_gives_one_flight_whatever_the_glitches():
         glitches += np.abs(blimps[0].measure() - blimps[1].measure()).max() > 0.1
     np.testing.assert_array_equal(blimps[0].state, blimps[1].state)
     assert 40 < glitches < 80
+
+
+def test_wiring_shuffles_and_reverses_the_commands():
+    rewired = after([0.7, 0.3, -0.5], 2, Design(wiring=(3, 1, -2)))
+    np.testing.assert_allclose(rewired[:12], after([0.3, 0.5, 0.7], 2)[:12], atol=1e-12)
+
+
+def test_a_delayed_command_acts_as_a_later_one():
+    blimp = Blimp(Conditions(gust_std=0.0), design=Design(command_delay=0.13))
+    for _ in range(10):
+        blimp.step([0.5, 0.2, 1], 0.1)
+    np.testing.assert_allclose(blimp.state, after([0.5, 0.2, 1], 0.87), atol=1e-3)
+
+
+def test_a_failed_motor_or_one_that_only_pushes_gives_nothing():
+    at_rest = Blimp().state[:12]
+    np.testing.assert_array_equal(after([0, 0, 1], 2, failed_motors=[1])[:12], at_rest)
+    np.testing.assert_array_equal(after([-1, 0, 0], 2, Design(motor_reverse=[0]))[:12], at_rest)
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ({"motor_thrusts": [1, 1, 1]}, "motor_positions needs 9"),
+        ({"motor_lags": [1, 1, 1]}, "motor_lags needs 2"),
+        ({"wiring": [1, 2, 2]}, "each of 1 to 3 once"),
+        ({"motor_directions": [0] * 6}, "zero length"),
+    ],
+)
+def test_a_design_that_does_not_add_up_is_refused(values, reason):
+    with pytest.raises(ValueError, match=reason):
+        Design(**values)
