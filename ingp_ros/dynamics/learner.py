@@ -173,7 +173,11 @@ class DynamicsLearner:
         self.trainer.interrupt()
 
     def reset(self) -> None:
-        """Forget what was learned."""
+        """Forget what was learned. The file at `model_path` is first copied."""
+        if self._takes_rows:  # The node makes its own copy, as it must not wait for the disk.
+            success, text = self.file.back_up().result()
+            if not success:
+                raise OSError(text)
         self.has_learned = False
         self.pairing.unsettle()
         self.trainer.start(self.settings, self.channels)

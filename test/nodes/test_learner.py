@@ -6,22 +6,21 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+import rotor
 from cart import SETTINGS, Cart
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Twist, TwistStamped
-from rcl_interfaces.srv import DescribeParameters, GetParameters
+from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.time import Time
 from ros import stamp
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Float64MultiArray
 
+from ingp_ros import DynamicsLearner, OnlineInGP
 from ingp_ros.sampling.options import LearnerSettings
 
 NODE = "dynamics_learner"
-
-
-def get(graph, name):
-    return graph.call(
-        GetParameters, f"{NODE}/get_parameters", GetParameters.Request(names=[name])
-    ).values[0]
 
 
 @pytest.mark.parametrize(("qos", "kind"), [(qos_profile_sensor_data, Twist), (10, TwistStamped)])
@@ -52,11 +51,9 @@ def test_parameters_act_at_once_or_are_refused_with_a_reason(graph):
     cart.teach()
     assert (
         graph.set(NODE, outlier_threshold=5).successful
-        and get(graph, "outlier_threshold").double_value == 5
+        and repr(graph.get(NODE, "outlier_threshold")) == "5.0"
     )
-    assert (
-        graph.set(NODE, capacity=900.0).successful and get(graph, "capacity").integer_value == 900
-    )
+    assert graph.set(NODE, capacity=900.0).successful and repr(graph.get(NODE, "capacity")) == "900"
     for values, reason in [
         ({"dt": 0.1}, "learned for 0.04"),
         ({"capacity": 1}, "10000"),
@@ -67,7 +64,7 @@ def test_parameters_act_at_once_or_are_refused_with_a_reason(graph):
     ]:
         result = graph.set(NODE, **values)
         assert not result.successful and reason in result.reason
-    assert get(graph, "outlier_threshold").double_value == 5
+    assert repr(graph.get(NODE, "outlier_threshold")) == "5.0"
 
     for values in (
         {"kernel": "matern52"},
@@ -152,3 +149,35 @@ def test_a_flood_of_states_is_answered_freshly_and_drops_are_counted(graph):
     graph.until(lambda: graph.health()["states_missed"] + graph.health()["samples_dropped"] > 0)
     assert graph.health()["samples_waiting"] <= 256
     graph.until(lambda: stamp(cart.predictions[-1]) == stamp(state), timeout=10)
+
+
+def test_the_node_and_the_class_make_the_same_samples(graph, tmp_path):
+    """Row by row on a simulated clock, with uneven times, a delay, a glitch and a gap."""
+    own = {"dt": rotor.DT, "command_delay": 0.07, "angles": ["angle"]}
+    names = dict(zip(("state_names", "command_names"), rotor.NAMES, strict=True))
+    node = graph.start("learner", **own | names, use_sim_time=True, model_path=tmp_path / "node")
+    clock = graph.node.create_publisher(Clock, "/clock", 10)
+    states, commands = (
+        graph.node.create_publisher(Float64MultiArray, f"blimp/{topic}", 10)
+        for topic in ("state", "motor_command")
+    )
+    verdicts = graph.record("dynamics_outliers", DiagnosticArray)
+    graph.until(lambda: all(p.get_subscription_count() for p in (clock, states, commands)))
+    graph.spin(1.0)  # The node's side of each match.
+    learner, checked = DynamicsLearner(**own | names), []
+    for row, (moment, state, command) in enumerate(rotor.rows(160, start=5.0)):
+        moment += 0.013 * (row % 3) + 30 * (row >= 100)
+        state[1] += 5 * (row == 60)
+        checked.append(learner.observe(moment, state, command).checked)
+        clock.publish(Clock(clock=Time(seconds=moment).to_msg()))
+        graph.spin(0.02)
+        commands.publish(Float64MultiArray(data=command))
+        states.publish(Float64MultiArray(data=state))
+        graph.until(lambda: len(verdicts) == len(checked))
+    graph.until(lambda: graph.health()["samples_held"] == learner.model.n_samples > 30)
+    assert node.stop() == 0
+    learner.save(tmp_path / "class")
+    ours, theirs = (OnlineInGP.load(tmp_path / name).samples() for name in ("class", "node"))
+    np.testing.assert_allclose(theirs.X, ours.X, atol=1e-6)
+    np.testing.assert_allclose(theirs.Y, ours.Y, atol=1e-6)
+    assert [v.status[0].message != "not checked" for v in verdicts[80:]] == checked[80:]

@@ -9,7 +9,9 @@ import toy
 from cart import SETTINGS, Cart
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from ingp_ros import OnlineInGP
+from ingp_ros import DynamicsModel, OnlineInGP
+
+NODE = "dynamics_learner"
 
 
 def test_a_model_survives_restarts_resets_and_wrong_settings(graph, tmp_path):
@@ -99,3 +101,59 @@ def test_it_starts_with_no_home_and_nowhere_to_cache(graph, tmp_path):
     cart = Cart(graph)
     cart.teach(20)
     assert cart.predictions[-1].twist.covariance[0] < 1
+
+
+def test_settings_that_were_not_given_follow_the_file(graph, tmp_path):
+    path, topics = tmp_path / "cart.npz", {k: v for k, v in SETTINGS.items() if k != "dt"}
+    own = {"dt": 0.04, "kernel": "matern52", "capacity": 2000, "command_delay": 0.02}
+    learner, cart = graph.start("learner", **topics | own, model_path=path), Cart(graph)
+    cart.teach(20)
+    assert learner.stop() == 0
+    held = OnlineInGP.load(path).n_samples
+
+    learner = graph.start("learner", **topics, model_path=path, outlier_threshold=7)
+    assert {name: graph.get(NODE, name) for name in own} == own
+    cart.teach(held + 10)
+    assert learner.stop() == 0
+    options = OnlineInGP.load(path).options
+    assert (options.kernel, options.capacity, options.outlier_threshold) == ("matern52", 2000, 7)
+
+    graph.start("learner", "-r", "__node:=late", **topics)
+    assert graph.set("late", capacity=800).successful  # The default, but now it is given.
+    assert graph.set("late", model_path=str(path)).successful
+    assert {name: graph.get("late", name) for name in own} == own | {"capacity": 800}
+    cart.drive(lambda: graph.health("late")["samples_learned"] > 5)
+    assert graph.health("late")["samples_held"] > held + 10
+
+
+def test_a_model_that_appears_later_is_kept_and_so_is_ours(graph, tmp_path):
+    path = tmp_path / "cart.npz"
+    learner, cart = (
+        graph.start("learner", **SETTINGS, model_path=path, save_period=999),
+        Cart(graph),
+    )
+    cart.teach(10)
+    toy.trained(10).save(path)
+    theirs = path.read_bytes()
+    assert not graph.trigger("save").success
+    cart.drive(lambda: "another program wrote" in graph.health()["message"])
+    assert learner.stop() == 1 and path.read_bytes() == theirs
+    assert DynamicsModel.load(f"{path}.conflict-1").n_samples >= 10
+
+
+def test_two_nodes_on_one_path_each_keep_their_model(graph, tmp_path):
+    path, cart, steps = tmp_path / "cart.npz", Cart(graph), {"first": 0.04, "second": 0.05}
+    learners = [
+        graph.start(
+            "learner",
+            "-r",
+            f"__node:={name}",
+            **SETTINGS | {"dt": dt},
+            model_path=path,
+            save_period=999,
+        )
+        for name, dt in steps.items()
+    ]
+    cart.drive(lambda: all(graph.health(name)["samples_held"] > 5 for name in steps))
+    assert [learner.stop() for learner in learners] == [0, 1]
+    assert [DynamicsModel.load(p).dt for p in (path, f"{path}.conflict-1")] == [0.04, 0.05]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import SetParameters, SetParametersAtomically
+from rcl_interfaces.srv import GetParameters, SetParameters, SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.parameter import Parameter
+from rclpy.parameter import Parameter, parameter_value_to_python
 from std_srvs.srv import Trigger
 
 from ingp_ros.sampling.decoding import seconds
@@ -116,6 +116,12 @@ class Graph:
                 break
         self.node.destroy_client(client)
         return future.result()
+
+    def get(self, node, name):
+        reply = self.call(
+            GetParameters, f"{node}/get_parameters", GetParameters.Request(names=[name])
+        )
+        return parameter_value_to_python(reply.values[0])
 
     def set(self, node, **values):
         parameters = [Parameter(k, value=v).to_parameter_msg() for k, v in values.items()]

@@ -16,6 +16,16 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.sampling.channels import Channels
 
+_OPENING = """<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Replay of """
+
+
+def is_report(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(_OPENING)) == _OPENING.encode()
+
 
 def _table(
     headings: Sequence[str], rows: Sequence[Sequence[str]], shades: Array | None = None
@@ -90,10 +100,7 @@ def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) ->
     thinned = (
         f" One sample in {scores.stride} is drawn; all flags are." if scores.stride > 1 else ""
     )
-    return f"""<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Replay of {title}</title>
+    return f"""{_OPENING}{title}</title>
 <style>{files(__package__).joinpath("style.css").read_text()}</style></head><body>
 <h1>Learned dynamics</h1><p>{title}</p>
 <h2>Error</h2>

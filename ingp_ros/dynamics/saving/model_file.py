@@ -50,6 +50,7 @@ class ModelFile:
         self.problem = ""  # Why the file is not in use.
         self._save_error = ""  # Of the last attempt.
         self._refuge: Path | None = None  # Where we save once another's file has taken the path.
+        self.n_loaded = 0  # Samples.
         self._ours = b""  # The file as we loaded or last saved it.
         self._saved: storage.Contents | None = None
         self._loaded_updates: int | None = None
@@ -73,6 +74,7 @@ class ModelFile:
         except (OSError, ValueError) as error:
             self.protect(str(error))
             return None
+        self.n_loaded = saved.gp.n_samples
         return saved
 
     def protect(self, reason: str) -> None:
@@ -121,7 +123,7 @@ class ModelFile:
                 target = self._refuge or self.path
                 storage.write(target, contents)
                 self._ours = target.read_bytes()
-        except (OSError, ValueError) as error:
+        except OSError as error:
             self._save_error = f"could not save to {self.path}: {error}"
             return False, self._save_error
         text = f"saved {contents.header['count']} samples to {target}"

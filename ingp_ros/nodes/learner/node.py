@@ -66,9 +66,13 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         return int(not success)
 
     def _listen(self) -> Intake:
+        file, pairing = self._learner.file, self._learner.pairing
         if self._learner.has_learned:
-            self.get_logger().info(f"loaded the model {self._learner.file.path}")
-        pairing = self._learner.pairing
+            self.get_logger().info(f"loaded {file.n_loaded} samples from {file.path}")
+            if file.n_loaded > pairing.settings.capacity:
+                self.get_logger().warning(
+                    f"capacity keeps only {pairing.settings.capacity} of them"
+                )
         return Intake(self, pairing, self._health, self._on_state_type, self._on_state)
 
     def _catch_up(self) -> None:

@@ -65,22 +65,37 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         os.close(folder)
 
 
+def is_model(path: Path) -> bool:
+    """By its header alone. One from a later release does not count."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _header(archive)
+    except Exception:  # As in `reading`.
+        return False
+    return True
+
+
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
+    """Raises FileExistsError sooner than replace anything but a model or an empty file."""
+    old = Path(path).expanduser()
+    if old.exists() and not (old.is_file() and (old.stat().st_size == 0 or is_model(old))):
+        raise FileExistsError(f"{path} is not a readable model, and will not be overwritten")
     header = json.dumps({"format": FORMAT, "version": VERSION, **contents.header}).encode()
     with replacing(path) as file:
         np.savez(file, header=np.frombuffer(header, np.uint8), **contents.arrays)
 
 
-def _read(archive: zipfile.ZipFile) -> Contents:
-    def array(name: str) -> Any:
-        with archive.open(name) as member:
-            values = np.lib.format.read_array(member, allow_pickle=False)
-            member.read()  # The checksum is tested at the end of the member.
-        return values
+def _array(archive: zipfile.ZipFile, name: str) -> Any:
+    with archive.open(name) as member:
+        values = np.lib.format.read_array(member, allow_pickle=False)
+        member.read()  # The checksum is tested at the end of the member.
+    return values
 
+
+def _header(archive: zipfile.ZipFile) -> Any:
     if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
         raise Refused(f"is over the limit of {MAX_FILE_BYTES / 1024**3:g} GiB")
-    header = json.loads(array("header.npy").tobytes())
+    header = json.loads(_array(archive, "header.npy").tobytes())
     if header["format"] != FORMAT:
         raise ValueError("it has another format")
     if header["version"] > VERSION:
@@ -88,8 +103,13 @@ def _read(archive: zipfile.ZipFile) -> Contents:
             f"has format version {header['version']}, and this release reads up to {VERSION}; "
             "upgrade ingp_ros"
         )
+    return header
+
+
+def _read(archive: zipfile.ZipFile) -> Contents:
+    header = _header(archive)
     names = [name for name in archive.namelist() if name != "header.npy"]
-    return Contents(header, {name.removesuffix(".npy"): array(name) for name in names})
+    return Contents(header, {name.removesuffix(".npy"): _array(archive, name) for name in names})
 
 
 @contextmanager

@@ -1,0 +1,94 @@
+"""Saving and loading without ROS."""
+
+import numpy as np
+import pytest
+import rotor
+import toy
+from rotor import NAMES
+
+from ingp_ros import DynamicsLearner, DynamicsModel, OnlineInGP
+
+PLAN = np.tile([0.5, 0.3], (5, 1))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "rotor.npz"
+
+
+def test_a_loaded_learner_has_the_same_model_and_settings_and_learns_on(path):
+    learner = rotor.trained(200, kernel="matern52", capacity=2000, command_delay=0.02)
+    learner.save(path)
+    loaded, expected = DynamicsLearner.load(path), learner.model.rollout(learner.state, PLAN)
+    for model in loaded.model, DynamicsModel.load(path):
+        np.testing.assert_allclose(model.rollout(learner.state, PLAN), expected, atol=1e-6)
+        assert (model.dt, model.command_delay) == (rotor.DT, 0.02)
+    assert loaded.settings.model_options == learner.settings.model_options
+    for row in rotor.rows(41, start=100):
+        loaded.observe(*row)
+    assert loaded.model.n_samples > learner.model.n_samples + 5
+
+    assert DynamicsLearner.load(path, capacity=10).model.n_samples == 10
+    for parameters, cause in [({"dt": 1}, "learned for dt"), ({"angles": []}, "other channels")]:
+        with pytest.raises(ValueError, match=cause):
+            DynamicsLearner.load(path, **parameters)
+
+
+def test_model_path_is_loaded_saved_and_copied_before_a_reset(path):
+    learner = rotor.trained(40, model_path=str(path), save_period=0.01)
+    learner.save(path)
+    again, before = DynamicsLearner(*NAMES, model_path=str(path)), path.read_bytes()
+    assert (again.model.dt, again.model.n_samples) == (rotor.DT, learner.model.n_samples)
+    with pytest.raises(ValueError, match="other channels"):
+        DynamicsLearner(["angle", "rate"], ["push"], model_path=str(path))
+    again.reset()
+    assert path.with_name("rotor.npz.before-reset-1").read_bytes() == before
+
+
+@pytest.mark.parametrize("make", [toy.trained, rotor.trained])
+def test_saving_replaces_only_a_model(path, make):
+    model = make(20)
+    path.touch()
+    model.save(path)
+    model.save(path)
+    truncated = path.read_bytes()[:-100]
+    np.savez(path, flight=np.arange(3))
+    for precious in path.read_bytes(), truncated, b"time,vx\n0,1\n":
+        path.write_bytes(precious)
+        with pytest.raises(FileExistsError, match="not be overwritten"):
+            model.save(path)
+        assert path.read_bytes() == precious
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"inputs": ["speed"]},
+        {"outputs": ["speed"]},
+        {"angles": []},
+        {"state": ["speed"]},
+        {"signals": ["push", "trim", 3]},
+        {"state": None},
+        {"more": []},
+    ],
+)
+@pytest.mark.parametrize("kind", [DynamicsLearner, DynamicsModel])
+def test_a_file_whose_channels_disagree_with_its_size_is_refused(path, edit, kind):
+    rotor.trained(20).save(path)
+    gp = OnlineInGP.load(path)
+    gp.metadata["channels"] |= edit
+    gp.save(path)
+    with pytest.raises(ValueError, match=r"rotor\.npz is damaged"):
+        kind.load(path)
+
+
+def test_a_file_that_the_first_release_saved_opens_under_its_options(path):
+    gp = OnlineInGP(2, 1, capacity=2000, kernel="matern52")
+    for value in np.linspace(0, 1, 10):
+        gp.update([value, value**2], [-value])
+    names = {"state": ["v"], "signals": ["u"], "inputs": ["v", "u"], "outputs": ["v"], "angles": []}
+    gp.metadata = {"dt": 0.1, "channels": names}
+    gp.save(path, compact=True)
+    learner = DynamicsLearner.load(path)
+    assert (learner.settings.dt, learner.settings.capacity) == (0.1, 2000)
+    assert learner.model.predict([0.5], [0.25]) == pytest.approx(gp.predict([0.5, 0.25])[0])
