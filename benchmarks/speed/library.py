@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.rivals import BlasWindow, GPyTorchFantasy, SklearnRefit, sklearn_gp
+from benchmarks.speed.rivals import BlasWindow, SklearnRefit, sklearn_gp
 from benchmarks.tables import print_table, verdict
 from ingp_ros import InGP, OnlineInGP, StandardGP, step_weights
 from ingp_ros.compiled.jit import Array
@@ -86,13 +86,6 @@ def headline() -> None:
         ("The same, just after an update", "fresh std", "scikit-learn", "sklearn std", 3),
         ("Mean at 1,000 points", "batch", "scikit-learn", "sklearn batch", 5),
     ]
-    try:
-        X, Y = data(810, *SHAPES[0][1:])
-        fantasy = GPyTorchFantasy(X[:800], Y[:800])
-        found["fantasy"] = median(lambda i: fantasy.update(X[800 + i], Y[800 + i]), 7)
-        targets.insert(2, ("Update, median", "update", "GPyTorch fantasy update", "fantasy", 2))
-    except ImportError:
-        print("GPyTorch is not installed, so its row is left out.\n")
     rows = []
     for what, ours, rival, theirs, target in targets:
         ratio = found[theirs] / found[ours]

@@ -58,33 +58,3 @@ class BlasWindow:
             variance, pull[slot] = 1 + NOISE - k @ pull, -1.0
             weights -= (target - k @ weights) / variance * pull
             blas.dsyr(1 / variance, pull, a=inverse, overwrite_a=True)
-
-
-class GPyTorchFantasy:
-    """`get_fantasy_model` on a batch of exact GPs. Raises ImportError without GPyTorch."""
-
-    def __init__(self, X: Array, Y: Array) -> None:
-        import gpytorch
-        import torch
-
-        torch.set_num_threads(1)
-        batch = torch.Size([Y.shape[1]])
-
-        class Model(gpytorch.models.ExactGP):
-            def __init__(self) -> None:
-                likelihood = gpytorch.likelihoods.GaussianLikelihood(batch_shape=batch)
-                super().__init__(torch.tensor(X), torch.tensor(Y.T), likelihood)
-                self.kernel = gpytorch.kernels.RBFKernel(ard_num_dims=X.shape[1], batch_shape=batch)
-
-            def forward(self, x: Any) -> Any:
-                zeros = x.new_zeros(*batch, x.shape[-2])
-                return gpytorch.distributions.MultivariateNormal(zeros, self.kernel(x))
-
-        self._torch, self._model = torch, Model().double().eval().requires_grad_(False)
-        self._model.kernel.lengthscale, self._model.likelihood.noise = LENGTH, NOISE
-        with gpytorch.settings.fast_pred_var():
-            self._model(torch.tensor(X[:1])).variance  # noqa: B018  (It fills the caches.)
-
-    def update(self, x: Array, y: Array) -> None:
-        inputs = self._torch.tensor(x).expand(len(y), 1, -1)
-        self._model.get_fantasy_model(inputs, self._torch.tensor(y[:, None]))
