@@ -1,6 +1,7 @@
 """A CSV file as people save it: find its header, and read columns of numbers in chunks."""
 
 import csv
+import io
 import itertools
 import re
 from collections import Counter
@@ -12,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from ingp_ros.compiled.jit import Array
+from ingp_ros.logs import csv_lines
 
 _HEAD_LINES, _CHUNK_ROWS = 200, 20_000
-_LONGEST_LINE = 1 << 20
 _NUMBER = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 _MISSING = r"|-|--|n/?a|#n/a|null|none|-?nan|-?nan\(\w*\)|#num!|#div/0!|#value!"
 
@@ -24,40 +25,51 @@ def _is_number(cell: str) -> bool:
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
+    csv.field_size_limit(max([csv.field_size_limit(), *map(len, lines)]))
     return [
         next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
     ]
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    widths = Counter(len(row) for row in rows if len(row) > 1 and any(map(_is_number, row)))
+    return widths.most_common(1)[0][0] if widths else 0
 
 
 def _header(rows: list[list[str]]) -> tuple[int, int, int] | None:
     """The index of the header, its number of names, and the index of the first row of data."""
     names = [sum(bool(cell.strip()) and not _is_number(cell) for cell in row) for row in rows]
     numbers = [sum(map(_is_number, row)) for row in rows]
-    # Above the data may be a title, notes such as "rate, 20", and a row of units.
-    header = max(range(len(rows)), key=lambda i: names[i] * (not numbers[i]), default=0)
+    width = _usual_width(rows)
+    first = next((i for i, row in enumerate(rows) if numbers[i] and len(row) == width), len(rows))
+
+    def rank(index: int) -> tuple[bool, bool, int]:
+        """Above the data may be a title, notes such as "rate, 20", comments and a row of units."""
+        row = rows[index]
+        return abs(len(row) - width) <= 1, not row[0].lstrip().startswith("#"), names[index]
+
+    candidates = [i for i in range(first) if names[i] > 1 and not numbers[i]]
+    if not candidates:
+        return None
+    header = max(candidates, key=rank)
     below = range(header + 1, len(rows))
     data = next((i for i in below if numbers[i] and len(rows[i]) > 1), len(rows))
-    if not rows or numbers[header] or names[header] < 2:
-        return None
     return header, names[header], data
 
 
 class Table:
     def __init__(self, path: Path) -> None:
         self.path, self.progress = path, 0.0
+        self.notes: list[str] = []
         with self._open() as file:
-            lines = list(
-                itertools.islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEAD_LINES)
-            )
-        if any("\0" in line for line in lines):
-            raise ValueError(f"{path} is not UTF-8 text, nor a bag; save it as CSV in UTF-8")
+            lines = list(itertools.islice(self._lines(file), _HEAD_LINES))
         options = []
         for separator in ",;\t| ":
             rows = _split(lines, separator)
             if found := _header(rows):
                 header, n_names, data = found
-                widths = Counter(len(row) for row in rows[data:] if any(map(str.strip, row)))
-                fits = not widths or abs(widths.most_common(1)[0][0] - len(rows[header])) <= 1
+                width = _usual_width(rows[data:])
+                fits = not width or abs(width - len(rows[header])) <= 1
                 options.append(((data < len(rows), fits, n_names), separator, rows, header, data))
         if not options:
             raise ValueError(f"{path} has no header row that names its columns")
@@ -72,6 +84,15 @@ class Table:
 
     def _open(self) -> Any:
         return open(self.path, encoding="utf-8-sig", errors="replace")
+
+    def _lines(self, file: Any) -> Iterator[str]:
+        for number, line in enumerate(csv_lines.lines(file, self.path), 1):
+            if line is csv_lines.ZEROS and not self.notes:
+                self.notes.append(
+                    f"{self.path} holds zeros from line {number}, as after a power cut; "
+                    "the rows that are whole were read"
+                )
+            yield "\n" if line is csv_lines.ZEROS else line
 
     def first_cell(self, column: str) -> str:
         index = self.columns.index(column)
@@ -90,43 +111,45 @@ class Table:
                 )
         indices = {self.columns.index(name): name for name in columns}
         size, width = self.path.stat().st_size, len(self.columns)
+        n_rows, first = max(1000, min(_CHUNK_ROWS, 500_000 // width)), self._first_data + 1
+        quotes = csv_lines.Quotes(self._separator, _usual_width(self._head))
         with self._open() as file:
-            # With one column to spare, a row that is too long shows, where pandas would shift it.
-            reader = pd.read_csv(
-                file,
+            lines = quotes.mended(itertools.islice(self._lines(file), self._first_data, None))
+            while block := list(itertools.islice(lines, n_rows)):
+                chunk, first = self._parse(block, first), first + len(block)
+                self.progress = min(1.0, file.buffer.tell() / size)
+                yield chunk[list(indices)].rename(columns=indices).dropna(how="all")
+
+    def _parse(self, block: list[str], first: int) -> pd.DataFrame:
+        width = len(self.columns)
+        # The first row sets pandas' width. With a column to spare, a row that is too long shows.
+        text = self._separator.join(["0"] * (width + 1)) + "\n"
+        text += "".join("\n" if self._is_note(line) else line for line in block)
+        try:
+            chunk = pd.read_csv(
+                io.StringIO(text),
                 sep=self._separator,
-                skiprows=self._first_data,
-                names=range(width + 1),
                 header=None,
-                index_col=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
                 low_memory=False,
-                chunksize=max(1000, min(_CHUNK_ROWS, 500_000 // width)),
-            )
-            try:
-                for chunk in reader:
-                    chunk.index += self._first_data + 1
-                    self.progress = min(1.0, file.buffer.tell() / size)
-                    if (line := chunk[width].first_valid_index()) is not None:
-                        raise ValueError(
-                            f"{self.path}, line {line}: more cells than the header has names"
-                        )
-                    yield (
-                        self._without_notes(chunk)[list(indices)]
-                        .rename(columns=indices)
-                        .dropna(how="all")
-                    )
-            except pd.errors.ParserError as error:
-                raise ValueError(f"{self.path}: {str(error).strip()}") from None
+            )[1:]
+            chunk.index += first - 1
+            line = chunk[width].first_valid_index()
+        except pd.errors.ParserError:
+            sizes = list(map(len, _split(block, self._separator)))
+            line = first + next((i for i, n in enumerate(sizes) if n > width + 1), 0)
+        if line is not None:
+            raise ValueError(f"{self.path}, line {line}: more cells than the header has names")
+        return chunk
 
-    def _without_notes(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        """Drop comment lines, and the header where joined files repeat it."""
-        if pd.api.types.is_numeric_dtype(chunk[0]):
-            return chunk
-        first = chunk[0].fillna("").astype(str).str.strip()
-        is_comment = first.str.startswith("#") & ~first.str.lower().str.fullmatch(_MISSING)
-        return chunk[~(is_comment | ((first == self.columns[0]) & (first != "")))]
+    def _is_note(self, line: str) -> bool:
+        """A comment, or the header where joined files repeat it."""
+        if line[0].isdigit():
+            return False
+        first = line.partition(self._separator)[0].strip(' "\ufeff')
+        is_comment = first.startswith("#") and not re.fullmatch(_MISSING, first.lower())
+        return is_comment or first == self.columns[0] != ""
 
     def numbers(self, cells: pd.Series) -> Array:
         """NaN where a cell is empty. Text that is no number is an error."""

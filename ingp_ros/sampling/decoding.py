@@ -49,6 +49,8 @@ class Reading(NamedTuple):
     names: tuple[str, ...]
     values: list[float]
     stamp: float = 0.0  # Zero where there is none.
+    joints: tuple[str, ...] = ()  # Those of a JointState, which may be only some of the robot's.
+    has_gaps: bool = False  # Whether values that are not finite were left out, with their names.
 
 
 class BadMessage(ValueError):
@@ -66,13 +68,25 @@ def checked(values: list[float]) -> list[float]:
     return values
 
 
+def finite_reading(
+    names: tuple[str, ...], values: list[float], stamp: float = 0.0, joints: tuple[str, ...] = ()
+) -> Reading:
+    """Drivers fill what they do not measure, and slots that they do not use, with NaN."""
+    if values and sum(map(abs, values)) < LARGEST_VALUE:
+        return Reading(names, values, stamp, joints)
+    kept = [index for index, value in enumerate(values) if abs(value) < LARGEST_VALUE]
+    finite = checked([values[index] for index in kept] or values)
+    return Reading(tuple(names[index] for index in kept), finite, stamp, joints, True)
+
+
 def seconds(stamp: Any) -> float:
     return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
 def body_reading(numbers: Sequence[float], stamp: float) -> Reading:
     """From a position, a quaternion and, if there is one, a twist."""
-    values = checked(list(numbers))
+    is_pose = all(value != value for value in numbers[7:])  # NaN marks a twist that is not there.
+    values = checked(list(numbers[:7] if is_pose else numbers))
     x, y, z, w = values[3:7]
     if not 0.25 < x * x + y * y + z * z + w * w < 4.0:
         raise BadMessage("its quaternion is far from unit length")
@@ -99,12 +113,10 @@ def _joint_reading(message: Any, fields: Sequence[str], prefix: str) -> Reading:
     for name, column in columns:
         if len(column) != len(joints):
             raise BadMessage(f"it has {len(joints)} names but {len(column)} values of {name}")
-    # Drivers fill what they do not measure with NaN.
-    columns = [(name, column) for name, column in columns if any(v == v for v in column)]
     order = sorted(range(len(joints)), key=joints.__getitem__)
     names = tuple(f"{prefix}{joints[j]}.{name}" for name, _ in columns for j in order)
     values = [float(column[j]) for _, column in columns for j in order]
-    return Reading(names, checked(values), seconds(message.header.stamp))
+    return finite_reading(names, values, seconds(message.header.stamp), tuple(sorted(joints)))
 
 
 @lru_cache(maxsize=64)
@@ -117,7 +129,7 @@ def state_decoder(message_type: str) -> Decoder:
         known = ", ".join(name.rsplit("/", 1)[1] for name in STATE_TYPES)
         raise ValueError(f"a {message_type} is not a state; the state types are {known}")
     if message_type in ARRAY_TYPES:
-        return lambda m: Reading(_element_names("state", len(m.data)), checked(m.data.tolist()))
+        return lambda m: finite_reading(_element_names("state", len(m.data)), m.data.tolist())
     if message_type.endswith("JointState"):
         return lambda message: _joint_reading(message, JOINT_FIELDS, "")
     numbers = attrgetter(*BODY_FIELDS[STATE_TYPES.index(message_type)])
@@ -173,6 +185,6 @@ def signal_decoder(source: str, message_type: str) -> Decoder:
 
     def decode(message: Any) -> Reading:
         numbers = dict(_numbers(_pick(message, field), field))
-        return Reading(names(tuple(numbers)), checked(list(numbers.values())))
+        return finite_reading(names(tuple(numbers)), list(numbers.values()))
 
     return decode

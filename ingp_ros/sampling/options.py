@@ -17,7 +17,12 @@ class LearnerSettings(ModelOptions):
     dt: float = setting(0.25, "The prediction step, in s", 0.001, 10.0, live=False)
     command_delay: float = setting(0.0, "Time until a command acts, in s", 0.0, 10.0)
     command_timeout: float = setting(
-        0.0, "Age in s past which a command is stale; 0 holds it for ever", 0.0, 3600.0
+        0.0, "Age in s at which a command lapses; with 0, when a regular stream stops", 0.0, 3600.0
+    )
+    lapsed_command: str = setting(
+        "unknown",
+        "What acts once a command lapses; `zero` needs `command_timeout`",
+        choices=("unknown", "zero", "held"),
     )
     inputs: tuple[str, ...] = setting(
         (), "Channels to predict from; empty means the defaults of the state's type", live=False
@@ -45,6 +50,8 @@ class LearnerSettings(ModelOptions):
         super().__post_init__()
         if not self.state_topic or not self.command_topics:
             raise ValueError("state_topic and command_topics must each name a topic")
+        if self.lapsed_command == "zero" and not self.command_timeout:
+            raise ValueError("lapsed_command zero needs command_timeout: the watchdog's time, in s")
 
     @property
     def model_options(self) -> dict[str, object]:

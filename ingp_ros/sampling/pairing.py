@@ -3,26 +3,30 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from ingp_ros.sampling.channels import Channels, choose, usual_outputs
+from ingp_ros.sampling.checks.degrees import DegreesCheck
 from ingp_ros.sampling.decoding import BadMessage, Reading
 from ingp_ros.sampling.held import HeldSignal
+from ingp_ros.sampling.layout import Layout
 from ingp_ros.sampling.options import LearnerSettings
-from ingp_ros.sampling.timeline import Timeline
+from ingp_ros.sampling.timeline import Moment, Timeline
 from ingp_ros.sampling.velocities import Differentiator
 
 _SNAP = 0.1  # A state within this share of dt from a window's start is used as it is.
 _DETOUR = 0.45  # How far a window's start may move, as a share of dt, to avoid a glitch.
 _NEIGHBOURS, _SPIKE = 4, 12.0
-_CONVINCING = 3  # Messages in a row with other channels, to replace those of a first message.
+_RARE_STATES = 5  # In a row, before they are refused.
+_GRACE = 0.5  # s for which predictions hold a stream's last command, as it may only be late.
 
 
 @dataclass(slots=True)
 class State:
-    time: float
+    time: float  # On the states' clock, as the signals are.
     arrival: float
     values: list[float]
     flagged: bool = False
@@ -41,10 +45,10 @@ class Pairing:
         self.channels: Channels | None = None
         self.signals = [HeldSignal() for _ in settings.signal_sources]
         self.n_breaks = self.n_repeats = 0
-        self._layouts: dict[int | None, tuple[str, ...]] = {}  # The state's is under None.
-        self._mismatches: dict[int | None, int] = {}
-        self._is_settled = False
+        self._state_layout = Layout(settings.dt, is_state=True)
+        self._layouts = [Layout(settings.dt, is_state=False) for _ in self.signals]
         self._differentiator = Differentiator((), settings.dt, ())
+        self._degrees: DegreesCheck | None = None
         self._timeline = Timeline(settings.dt)
         self._states: list[State] = []
         self._times: list[float] = []
@@ -57,36 +61,57 @@ class Pairing:
             return self.channels.outputs
         return self.settings.outputs or usual_outputs(self._differentiator.names)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """For the user: what is not taken as the messages give it."""
+        return self._differentiator.notes
+
+    @property
+    def _is_doubtful(self) -> bool:
+        """Whether the states may not mean what they seem to. No sample is made of such."""
+        in_degrees = self._degrees is not None and self._degrees.is_doubtful
+        return in_degrees or self._differentiator.is_doubtful or self._timeline.is_too_rare
+
     def unsettle(self) -> None:
         """Let the topics change their channels again, as they may before the first sample."""
-        self._is_settled = False
+        self._settle(False)
+        if self.channels:
+            self._degrees = DegreesCheck(self.channels, self.settings.dt)
 
     def add_signal(self, index: int, arrival: float, reading: Reading) -> None:
         """Raises BadMessage, or ValueError if the settings do not fit the channels."""
-        self._check_layout(index, reading.names)
-        self.signals[index].add(arrival, reading.values, self._timeout(index))
+        layout = self._layouts[index]
+        known, values = layout.names, layout.fit(arrival, reading)
+        if layout.names is not known:
+            self.channels = None
+            self.signals[index].forget()
+        self.signals[index].receive(arrival, values)
+        if self.channels is None:
+            self._choose_channels(arrival)
 
     def add_state(self, arrival: float, reading: Reading) -> State | None:
         """None while a pose has no velocity yet. Raises as `add_signal` does."""
-        self._check_layout(None, reading.names)
-        moment = self._timeline.place(reading.stamp, arrival)
+        given = self._fit_state(arrival, reading)
+        leads = self._state_layout.leads
+        moment = self._timeline.place(reading.stamp, arrival) if leads else None
         if moment is None:
-            self.n_repeats += 1
+            self.n_repeats += leads
             if not self._states:
                 return None
             last = self._states[-1]
-            return State(
-                last.time, last.arrival, reading.values + last.values[len(reading.values) :]
-            )
+            kept = 0 if self.notes else len(given)
+            return State(last.time, last.arrival, given[:kept] + last.values[kept:])
+        self._place_signals(moment, arrival)
         if not moment.continues:
             self.n_breaks += bool(self._states)
+        notes = self.notes
+        values = self._differentiator.complete(moment.time, given, moment.continues)
+        if not moment.continues or self.notes != notes:
             self._states, self._times, self._sampled_until = [], [], -math.inf
-            for signal in self.signals:
-                signal.rewind(arrival)
-        values = self._differentiator.complete(moment.time, reading.values, moment.continues)
         if values is None:
             return None
-        state = State(moment.time, moment.arrival, values)
+        self._refuse_unfit(moment, values)
+        state = State(moment.time, arrival, values)
         self._states.append(state)
         self._times.append(state.time)
         if state.time - self._times[0] > 4 * self.settings.dt and len(self._times) > 16:
@@ -95,17 +120,18 @@ class Pairing:
         return state
 
     def is_stale(self, index: int, now: float) -> bool:
-        return self.signals[index].is_stale(now, self._timeout(index))
+        """Whether a signal's value is unknown, at this time of arrival."""
+        time = self._timeline.time_of(now)
+        return not self.signals[index].is_waiting and self._latest(index, time) is None
 
     def signals_ahead(self, state: State) -> list[float] | None:
         """What will act over the next dt if the latest command is held; None if unknown."""
-        start = state.arrival
-        return self._signals(start, start + self.settings.dt, start, or_latest=True)
+        return self._signals(state.time, state.time + self.settings.dt, or_latest=True)
 
     def window(self, end: State) -> Sample | None:
         """The motion over the dt that ends at this state, if all of it is known."""
         states, dt = self._states, self.settings.dt
-        if len(states) < 2 or end is not states[-1]:
+        if len(states) < 2 or end is not states[-1] or self._is_doubtful:
             return None
         wanted = end.time - dt
         index = min(bisect_left(self._times, wanted), len(states) - 1)
@@ -116,8 +142,7 @@ class Pairing:
                 return None
             share = (wanted - before.time) / (after.time - before.time)
             values = self.channels.between(before.values, after.values, share)
-            arrival = before.arrival + share * (after.arrival - before.arrival)
-            start = State(wanted, arrival, values, before.flagged or after.flagged)
+            start = State(wanted, before.arrival, values, before.flagged or after.flagged)
         return self._sample(start, end)
 
     def avoiding_flags(self, window: Sample) -> Sample:
@@ -134,12 +159,18 @@ class Pairing:
         """Whether to learn this window: not if it overlaps the last one claimed.
 
         Nor, for a while, if it starts at a glitch. The way back from one looks to the model like
-        sound dynamics at a novel state, so no noise level would protect it.
+        sound dynamics at a novel state, so no noise level would protect it. Nor while a stream of
+        commands may just have stopped.
         """
         gap = window.start.time - self._sampled_until
         if gap < 0 or (gap < _DETOUR * self.settings.dt and self._is_spike(window.start)):
             return False
-        self._sampled_until, self._is_settled = window.end.time, True
+        acting = window.end.time - self.settings.command_delay
+        streams = (signal for i, signal in enumerate(self.signals) if not self._timeout(i))
+        if self._state_layout.is_idle_part or any(each.is_overdue(acting) for each in streams):
+            return False
+        self._sampled_until = window.end.time
+        self._settle(True)
         return True
 
     def _is_spike(self, state: State) -> bool:
@@ -155,51 +186,93 @@ class Pairing:
         return bool(np.any(np.abs(state.values - median) > _SPIKE * usual))
 
     def _timeout(self, index: int) -> float:
-        return self.settings.command_timeout if index < len(self.settings.command_topics) else 0.0
+        settings = self.settings
+        can_lapse = index < len(settings.command_topics) and settings.lapsed_command != "held"
+        return settings.command_timeout if can_lapse else math.inf
 
-    def _signals(
-        self, start: float, end: float, now: float, or_latest: bool = False
-    ) -> list[float] | None:
+    def _place_signals(self, moment: Moment, arrival: float) -> None:
+        """Put what came before this state on the states' clock, and end what has lapsed."""
+        zero = self.settings.lapsed_command == "zero"
+        for index, signal in enumerate(self.signals):
+            timeout = self._timeout(index)
+            if moment.went_back:
+                signal.place(math.inf, lambda _: moment.time, math.inf, zero)
+                signal.rewind(moment.time)
+            elif self._timeline.is_slow:
+                signal.pull_back(moment.time)
+            signal.place(arrival, self._timeline.time_of, timeout or math.inf, zero)
+            signal.lapse(moment.time, timeout or signal.patience(moment.time), zero)
+
+    def _latest(self, index: int, time: float) -> list[float] | None:
+        signal = self.signals[index]
+        if not self._timeout(index) and time - signal.heard <= _GRACE:
+            return signal.latest
+        return signal.mean(math.inf, math.inf)
+
+    def _signals(self, start: float, end: float, or_latest: bool = False) -> list[float] | None:
         joined: list[float] = []
         for index, signal in enumerate(self.signals):
-            if self.is_stale(index, now):
-                return None
             if index < len(self.settings.command_topics):
                 delay = self.settings.command_delay
                 mean = signal.mean(start - delay, end - delay)
             else:
                 mean = signal.mean(start, start)
             if mean is None and or_latest:
-                mean = signal.mean(math.inf, math.inf)
+                mean = self._latest(index, start)
             if mean is None:
                 return None
             joined += mean
         return joined
 
     def _sample(self, start: State, end: State) -> Sample | None:
-        signals = self._signals(start.arrival, end.arrival, end.arrival)
+        signals = self._signals(start.time, end.time)
         if signals is None or self.channels is None:
             return None
         scale = self.settings.dt / (end.time - start.time)
         x = self.channels.encode(start.values, signals)
         return Sample(start, end, x, self.channels.change(start.values, end.values, scale))
 
-    def _check_layout(self, source: int | None, names: tuple[str, ...]) -> None:
-        known = self._layouts.get(source)
-        if names == known:
-            self._mismatches[source] = 0
-        else:
-            self._mismatches[source] = self._mismatches.get(source, 0) + 1
-            if known and (self._is_settled or self._mismatches[source] < _CONVINCING):
-                if len(names) != len(known):
-                    raise BadMessage(f"it has {len(names)} values, not {len(known)}")
-                raise BadMessage(f"it has {', '.join(names)}, not {', '.join(known)}")
-            self._layouts[source], self._mismatches[source], self.channels = names, 0, None
-            if source is None:
-                self._differentiator = Differentiator(names, self.settings.dt, self.settings.angles)
-                self._timeline = Timeline(self.settings.dt)
-            else:
-                self.signals[source].forget()
-        if self.channels is None and len(self._layouts) > len(self.signals):
-            sources = [self._layouts[index] for index in range(len(self.signals))]
-            self.channels = choose(self.settings, self._differentiator.names, sources)
+    def _settle(self, is_settled: bool) -> None:
+        for layout in (self._state_layout, *self._layouts):
+            layout.is_settled = is_settled
+
+    def _fit_state(self, arrival: float, reading: Reading) -> list[float]:
+        layout, settings = self._state_layout, self.settings
+        known, values = layout.names, layout.fit(arrival, reading)
+        if layout.names is not known:
+            self.channels, self._states, self._times = None, [], []
+            self._differentiator = Differentiator(layout.names, settings.dt, settings.angles)
+            layout.unused = set(layout.names).difference(usual_outputs(layout.names))
+            self._timeline = Timeline(settings.dt)
+            for signal in self.signals:
+                signal.rewind(reading.stamp or arrival)
+        if self.channels is None:
+            self._choose_channels(arrival)
+        return values
+
+    def _choose_channels(self, now: float) -> None:
+        layouts = self._state_layout, *self._layouts
+        if not all(layout.is_complete(now) for layout in layouts):
+            return
+        sources = [layout.names for layout in self._layouts]
+        self.channels = channels = choose(self.settings, self._differentiator.names, sources)
+        self._degrees = DegreesCheck(channels, self.settings.dt)
+        names, used = chain(*sources), {*channels.inputs, *channels.outputs}
+        pairs = chain(
+            zip(layouts[0].names, channels.state, strict=False),
+            zip(names, channels.signals, strict=True),
+        )
+        # A velocity may be derived from a position that is no channel of the model.
+        needed = {given for given, name in pairs if name in used or name.endswith(".position")}
+        for layout in layouts:
+            layout.unused = set(layout.names) - needed
+
+    def _refuse_unfit(self, moment: Moment, values: list[float]) -> None:
+        if self._degrees:
+            self._degrees.update(moment.time, values, moment.continues)
+        timeline, dt = self._timeline, self.settings.dt
+        if timeline.n_rare >= _RARE_STATES and timeline.is_too_rare and self.settings.learning:
+            period = f"{timeline.period:.2g}"
+            raise BadMessage(
+                f"states come every {period} s, too rarely for dt {dt:g}; set dt to {period}"
+            )

@@ -1,11 +1,15 @@
-"""Velocities for states that have none, from the past alone."""
+"""Velocities for states that have none, or wrong ones, from the past alone."""
 
+import math
 from collections import deque
 
 from ingp_ros.sampling import geometry
-from ingp_ros.sampling.decoding import POSE, TWIST
+from ingp_ros.sampling.checks.twist import Meaning, TwistCheck
+from ingp_ros.sampling.checks.unfilled import Unfilled
+from ingp_ros.sampling.decoding import BODY, POSE, TWIST
 
 _SPAN = 0.2  # Of dt: longer differences have less noise, and more lag.
+_ROUNDING = 1e-6
 
 
 def _body_twist(start: list[float], end: list[float]) -> list[float]:
@@ -18,23 +22,36 @@ def _body_twist(start: list[float], end: list[float]) -> list[float]:
 
 
 class Differentiator:
-    """Completes a pose, or joint positions alone. Any other state passes through."""
+    """Gives a body its twist in the body frame, and each joint a velocity. The rest passes."""
 
     def __init__(self, names: tuple[str, ...], dt: float, angles: tuple[str, ...]) -> None:
-        self._is_pose = names == POSE
-        self._joints: list[tuple[int, bool]] = []
-        if not any(name.endswith(".velocity") for name in names):
-            self._joints = [
-                (i, n in angles) for i, n in enumerate(names) if n.endswith(".position")
-            ]
-        added = tuple(names[i].removesuffix("position") + "velocity" for i, _ in self._joints)
-        self.names = names + (TWIST if self._is_pose else added)
+        self.notes: tuple[str, ...] = ()  # On each velocity that is not taken as it was given.
+        self.is_doubtful = False  # Whether the next states may show that a velocity is wrong.
+        self._is_pose, self._twist = names == POSE, TwistCheck() if names == BODY else None
+        rates = {
+            index: name.removesuffix("position") + "velocity"
+            for index, name in enumerate(names)
+            if name.endswith(".position")
+        }
+        added = TWIST if self._is_pose else tuple(n for n in rates.values() if n not in names)
+        self.names = names + added
+        self._padding = [0.0] * len(added)
+        # By the index of a joint's velocity: that of its position, and whether that is an angle.
+        self._joints = {self.names.index(n): (i, names[i] in angles) for i, n in rates.items()}
+        self._unproven = {i: Unfilled(j[1]) for i, j in self._joints.items() if i < len(names)}
+        self._derived = set(range(len(names), len(self.names)))
+        self._meanings = Meaning.BODY, Meaning.BODY
         self._span = _SPAN * dt
         self._past: deque[tuple[float, list[float]]] = deque(maxlen=1000)
 
     def complete(self, time: float, values: list[float], continues: bool) -> list[float] | None:
-        """None for the first state after a break."""
-        if not (self._is_pose or self._joints):
+        """None while a velocity is not yet known, as for the first pose after a break."""
+        if self._twist:
+            self._check_twist(self._twist, time, values, continues)
+            values = self._in_body_frame(values) if self.notes else values
+        elif self._unproven:
+            self._check_joints(time, values, continues)
+        if not self._derived:
             return values
         past = self._past
         if not continues:
@@ -44,10 +61,53 @@ class Differentiator:
             past.popleft()
         if len(past) == 1:
             return None
-        then, start = past[0]
-        if self._is_pose:
-            moves = _body_twist(start, values)
-        else:
-            steps = [(values[i] - start[i], is_angle) for i, is_angle in self._joints]
-            moves = [geometry.wrap(step) if is_angle else step for step, is_angle in steps]
-        return values + [move / (time - then) for move in moves]
+        (then, start), whole = past[0], values + self._padding
+        moves = _body_twist(start, values) if self._is_pose or self._twist else []
+        for index in self._derived:
+            move = moves[index - len(POSE)] if moves else self._joint_move(index, start, values)
+            whole[index] = move / (time - then)
+        return whole
+
+    def _joint_move(self, velocity: int, start: list[float], end: list[float]) -> float:
+        position, is_angle = self._joints[velocity]
+        move = end[position] - start[position]
+        return geometry.wrap(move) if is_angle else move
+
+    def _check_twist(
+        self, check: TwistCheck, time: float, values: list[float], continues: bool
+    ) -> None:
+        check.update(time, values, continues)
+        self.is_doubtful = check.is_doubtful
+        if check.meanings == self._meanings:
+            return
+        linear, angular = self._meanings = check.meanings
+        parts = {"linear twist": linear, "angular twist": angular}
+        parts = {"twist": linear} if linear is angular else parts
+        self.notes = tuple(f"the {part} {each.value}" for part, each in parts.items() if each.value)
+        derived = (Meaning.EMPTY, Meaning.MISFIT)
+        self._derived = {len(POSE) + i for i in range(6) if self._meanings[i // 3] in derived}
+        self._past.clear()
+
+    def _in_body_frame(self, values: list[float]) -> list[float]:
+        to_body, turned = geometry.inverse(geometry.from_euler(*values[3:6])), values[:6]
+        for first, meaning in zip((6, 9), self._meanings, strict=True):
+            part = values[first], values[first + 1], values[first + 2]
+            if meaning is Meaning.WORLD:
+                rounding = _ROUNDING * math.hypot(*part)  # A wheeled robot's vy stays zero.
+                turned += [v if abs(v) > rounding else 0.0 for v in geometry.rotate(to_body, part)]
+            else:
+                turned += part
+        return turned
+
+    def _check_joints(self, time: float, values: list[float], continues: bool) -> None:
+        for index, check in self._unproven.items():
+            check.update(time, [values[self._joints[index][0]]], [values[index]], continues)
+        empty = [index for index, check in self._unproven.items() if check.is_empty]
+        if not self._derived:
+            self._past.clear()
+        self._derived = self._derived.difference(self._unproven).union(empty)
+        self._unproven = {i: check for i, check in self._unproven.items() if not check.is_filled}
+        self.is_doubtful = any(check.is_doubtful for check in self._unproven.values())
+        self.notes = tuple(
+            f"{self.names[i]} is never filled in, so it is derived from the position" for i in empty
+        )

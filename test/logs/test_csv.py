@@ -25,6 +25,12 @@ def date(form):
     return times(lambda t: datetime.fromtimestamp(1_698_969_597 + t, timezone.utc).strftime(form))
 
 
+def noted(notes):
+    """With a column of notes, by line."""
+    notes = {0: "note"} | notes
+    return "".join(f"{line},{notes.get(i, '')}\n" for i, line in enumerate(CLEAN.splitlines()))
+
+
 VARIANTS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
@@ -37,6 +43,11 @@ VARIANTS = {
     "units row": CLEAN.replace("turn\n", "turn\ns,m/s,rad/s,-,-\n"),
     "empty rows": CLEAN.replace("\n1.00", "\n\n,,,,\n1.00") + "\n\n",
     "comments": "# " + CLEAN.replace("\n1.00", "\n# paused\n1.00"),
+    "a comment with commas": "# run two, hall B, new tyres, full battery, dry, warm\n" + CLEAN,
+    "stray quotes": noted({20: '"start', 90: 'end"', 120: '"again', 130: '5" wheel'}),
+    "a note of several lines": noted({20: '"stopped,\n\nthen ""went"" on"'}),
+    "a long note": noted({20: "x" * 200_000}),
+    "zeros after a power cut": CLEAN + "8.00,0.1" + "\0" * 4096,
     "repeated header": CLEAN.replace("\n1.00", "\ntime,v,w,push,turn\n1.00"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "pandas index": "".join(

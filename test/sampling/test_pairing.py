@@ -33,13 +33,13 @@ def samples(states, commands=((-1.0, 0.0),), **options):
 
 
 @settings(max_examples=40)
-@given(rate=st.floats(1, 300), jitter=st.floats(0, 0.3), skew=st.sampled_from([1.0, -1e3, 1.7e9]))
+@given(rate=st.floats(4, 300), jitter=st.floats(0, 0.3), skew=st.sampled_from([1.0, -1e3, 1.7e9]))
 def test_samples_span_dt_and_never_overlap_at_any_rate(rate, jitter, skew):
     times = (
         np.arange(int(12 * rate)) + jitter * np.random.default_rng(0).random(int(12 * rate))
     ) / rate
     found = samples([(t, t + skew, 2 * t) for t in times])
-    assert len(found) >= 0.5 * min(4, rate) * 11
+    assert len(found) >= 22
     np.testing.assert_allclose([sample.y for sample in found], 0.5, atol=1e-4)
     assert all(a.end.time <= b.start.time for a, b in pairwise(found))
 
@@ -95,7 +95,7 @@ def test_a_stale_command_gives_no_sample():
 def test_a_constant_channel_stays_exactly_constant(random):
     signal = HeldSignal()
     for time in np.arange(0, 1, 0.013):
-        signal.add(time, [0.1, random.normal()], 0.0)
+        signal.add(time, [0.1, random.normal()])
     assert signal.mean(0.2, 0.77)[0] == 0.1
 
 

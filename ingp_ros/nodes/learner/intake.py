@@ -46,6 +46,7 @@ class Intake:
         ]
         self._last_number = 0
         self._n_repeats = 0
+        self._notes: tuple[str, ...] = ()
 
     @property
     def is_connected(self) -> bool:
@@ -87,6 +88,10 @@ class Intake:
                 "stamps", f"stamps repeat on {self._state.topic}; those states are not learned"
             )
         self._n_repeats = self.pairing.n_repeats
+        for note in self.pairing.notes:
+            if note not in self._notes:
+                self._node.get_logger().warning(f"on {self._state.topic}, {note}")
+        self._notes = self.pairing.notes
         if self._node.get_clock().ros_time_is_active and moment == 0:
             health.warn("clock", "use_sim_time is set, but nothing has come on /clock")
 
@@ -124,7 +129,7 @@ class Intake:
         def on_message(message: Any, info: dict[str, Any]) -> None:
             for follower, signal in zip(self._signals, self.pairing.signals, strict=True):
                 follower.drain()  # A command that came before this state belongs in its window.
-                if not follower.has_publisher:
+                if not follower.has_publisher and self.pairing.settings.lapsed_command != "zero":
                     signal.forget()
             try:
                 state, fault = self.pairing.add_state(self._arrival(info), decode(message)), ""
