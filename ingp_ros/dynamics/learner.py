@@ -121,7 +121,7 @@ class DynamicsLearner:
         ahead = rows.times_ahead(times, last.time, model.dt)
         held = rows.numbers(commands, "commands", (len(ahead) - 1, len(model.channels.signals)))
         horizon = Horizon(model, ahead)
-        plan = horizon.plan(held, lambda a, b: sent.mean(last.arrival + a, last.arrival + b))
+        plan = horizon.plan(held, lambda a, b: sent.mean(last.time + a, last.time + b))
         if not return_std:
             return horizon.states(model.rollout(self.state, plan))
         states, std = model.rollout(self.state, plan, return_std=True)

@@ -56,7 +56,7 @@ class Layout:
         self._publishers: dict[tuple[str, ...], _Publisher] = {}
         self._leader: _Publisher | None = None
         self._grew_at = -math.inf  # When a message that may be a part last brought a channel.
-        self._n_mismatches, self._has_moved = 0, False
+        self._n_mismatches, self._has_heard, self._has_moved = 0, False, False
 
     @property
     def is_idle_part(self) -> bool:
@@ -64,10 +64,11 @@ class Layout:
         return not self._has_moved and any(self._publishers)
 
     def is_complete(self, now: float) -> bool:
-        return bool(self.names) and abs(now - self._grew_at) >= _SEARCH
+        return self._has_heard and abs(now - self._grew_at) >= _SEARCH
 
     def fit(self, arrival: float, reading: Reading) -> list[float]:
         """A value for each of `names`, which this may change. Raises BadMessage."""
+        self._has_heard = True
         if reading.joints or reading.has_gaps or self._publishers:
             return self._merge(arrival, reading)
         if reading.names != self.names:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ingp_ros.sampling.channels import Channels, choose, usual_outputs
 from ingp_ros.sampling.checks.degrees import DegreesCheck
-from ingp_ros.sampling.decoding import BadMessage, Reading
+from ingp_ros.sampling.decoding import BODY, BadMessage, Reading
 from ingp_ros.sampling.held import HeldSignal
 from ingp_ros.sampling.layout import Layout
 from ingp_ros.sampling.options import LearnerSettings
@@ -20,6 +20,7 @@ from ingp_ros.sampling.velocities import Differentiator
 _SNAP = 0.1  # A state within this share of dt from a window's start is used as it is.
 _DETOUR = 0.45  # How far a window's start may move, as a share of dt, to avoid a glitch.
 _NEIGHBOURS, _SPIKE = 4, 12.0
+_BODY_AS_ARRAY = tuple(f"state[{index}]" for index in range(len(BODY)))
 _RARE_STATES = 5  # In a row, before they are refused.
 _GRACE = 0.5  # s for which predictions hold a stream's last command, as it may only be late.
 
@@ -85,7 +86,10 @@ class Pairing:
         if layout.names is not known:
             self.channels = None
             self.signals[index].forget()
-        self.signals[index].receive(arrival, values)
+        if self._states and arrival == self._states[-1].time == self._states[-1].arrival:
+            self.signals[index].add_to_row(arrival, values)
+        else:
+            self.signals[index].receive(arrival, values)
         if self.channels is None:
             self._choose_channels(arrival)
 
@@ -241,7 +245,9 @@ class Pairing:
         known, values = layout.names, layout.fit(arrival, reading)
         if layout.names is not known:
             self.channels, self._states, self._times = None, [], []
-            self._differentiator = Differentiator(layout.names, settings.dt, settings.angles)
+            is_body = settings.state_names == BODY and layout.names == _BODY_AS_ARRAY
+            names = BODY if is_body else layout.names
+            self._differentiator = Differentiator(names, settings.dt, settings.angles)
             layout.unused = set(layout.names).difference(usual_outputs(layout.names))
             self._timeline = Timeline(settings.dt)
             for signal in self.signals:
@@ -271,7 +277,7 @@ class Pairing:
         if self._degrees:
             self._degrees.update(moment.time, values, moment.continues)
         timeline, dt = self._timeline, self.settings.dt
-        if timeline.n_rare >= _RARE_STATES and timeline.is_too_rare and self.settings.learning:
+        if timeline.n_rare >= _RARE_STATES and self.settings.learning:
             period = f"{timeline.period:.2g}"
             raise BadMessage(
                 f"states come every {period} s, too rarely for dt {dt:g}; set dt to {period}"

@@ -40,7 +40,7 @@ class Timeline:
 
     @property
     def is_too_rare(self) -> bool:
-        return self.period > _RAREST * self._dt
+        return self.n_rare > 1 or self.period > _RAREST * self._dt
 
     def place(self, stamp: float, arrival: float) -> Moment | None:
         """The moment of a state, or None if its stamp repeats. A zero stamp means its arrival."""
@@ -77,11 +77,13 @@ class Timeline:
         usual = max(self._dt, self.period, 0.1)
         hiccup = 1.0 + 4 * self._wait if self.is_slow or self._wait > 1.5 * self.period else 0.0
         is_pause = not -usual <= wait <= step + usual + hiccup
-        if not is_gap or self.n_rare:  # One dropout says nothing about the rate.
+        self.n_rare = self.n_rare + 1 if step > _RAREST * self._dt else 0
+        if self.n_rare > 1:
+            self.period += (step - self.period) / (self.n_rare - 1)
+        elif not is_gap:  # One dropout says nothing about the rate.
             self.period += 0.2 * (min(step, 3 * self.period) - self.period)
         self.period = min(self.period, max(3 * step, self._dt))
         self._wait += 0.2 * (max(0.0, min(wait, 3 * self._wait + 0.1)) - self._wait)
-        self.n_rare = self.n_rare + 1 if step > _RAREST * self._dt else 0
         return not (is_gap or is_pause)
 
     def _follow_delay(self, lateness: float) -> None:

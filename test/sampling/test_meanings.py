@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from ingp_ros.dynamics.review import review
+from ingp_ros import DynamicsLearner
 from ingp_ros.sampling import geometry
 from ingp_ros.sampling.decoding import BODY, BadMessage, Reading, finite_reading
 from ingp_ros.sampling.options import LearnerSettings
@@ -24,7 +24,7 @@ class Feed:
 
     def state(self, arrival, reading):
         state = self._try(self.pairing.add_state, arrival, reading)
-        if state and (sample := review(self.pairing, None, state)[1]):
+        if state and (sample := self.pairing.window(state)) and self.pairing.claim(sample):
             self.samples.append(sample)
 
     def _try(self, add, *arguments):
@@ -180,6 +180,21 @@ def test_a_bad_pose_does_not_overrule_a_good_twist(spoil, random):
         feed.state(time, Reading(BODY, [*spoil(time, pose, random), *body]))
         assert not feed.pairing.notes or time < 1.03
     assert len(feed.samples) > 95
+
+
+def test_rows_are_checked_as_messages_are():
+    learner = DynamicsLearner(BODY, ["u"])
+    for time, pose, body, world in flight(2.0, 4):
+        learner.observe(time, pose + world, [1.0])
+        assert time < 2 or learner.state[6:12] == pytest.approx(body)
+    with pytest.raises(ValueError, match="set dt to 1"):
+        for time in range(5, 30):
+            learner.observe(time, pose + world, [1.0])
+
+
+def test_a_rows_command_holds_until_the_next_row():
+    learner, times = DynamicsLearner(["s"], ["u"]), np.cumsum([0.01] * 40 + [0.25])
+    assert [learner.observe(time, [0.0], [1.0]) for time in times][-1].sample.x == [0.0, 1.0]
 
 
 def joints(time, **values):
