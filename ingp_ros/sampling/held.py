@@ -52,11 +52,6 @@ class HeldSignal:
         self.heard, self.latest, self._period = time, values, None
         self._change(time, values)
 
-    def add_to_row(self, time: float, values: list[float]) -> None:
-        """A value that came with the newest state, and so is silent only if the states are."""
-        self.add(time, values)
-        self._period = math.inf
-
     def lapse(self, now: float, timeout: float, zero: bool) -> None:
         """If the last message is older than `timeout`, the value became zero or unknown then."""
         if self.latest is not None and now - self.heard > timeout:

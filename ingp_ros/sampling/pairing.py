@@ -86,8 +86,9 @@ class Pairing:
         if layout.names is not known:
             self.channels = None
             self.signals[index].forget()
-        if self._states and arrival == self._states[-1].time == self._states[-1].arrival:
-            self.signals[index].add_to_row(arrival, values)
+        newest = self._states[-1] if self._states else None
+        if newest and arrival == newest.time == newest.arrival:
+            self.signals[index].add(arrival, values)  # It is of the newest state's own row.
         else:
             self.signals[index].receive(arrival, values)
         if self.channels is None:
@@ -205,7 +206,9 @@ class Pairing:
             elif self._timeline.is_slow:
                 signal.pull_back(moment.time)
             signal.place(arrival, self._timeline.time_of, timeout or math.inf, zero)
-            signal.lapse(moment.time, timeout or signal.patience(moment.time), zero)
+            # A command that came with the last state is not silent, however late this state is.
+            if timeout or signal.heard != self._timeline.previous_time:
+                signal.lapse(moment.time, timeout or signal.patience(moment.time), zero)
 
     def _latest(self, index: int, time: float) -> list[float] | None:
         signal = self.signals[index]

@@ -42,6 +42,10 @@ class Timeline:
     def is_too_rare(self) -> bool:
         return self.n_rare > 1 or self.period > _RAREST * self._dt
 
+    @property
+    def previous_time(self) -> float:
+        return self._before.time
+
     def place(self, stamp: float, arrival: float) -> Moment | None:
         """The moment of a state, or None if its stamp repeats. A zero stamp means its arrival."""
         time, last, heard = stamp or arrival, self._last, self._arrival

@@ -128,7 +128,11 @@ def test_no_sample_is_made_from_a_stale_or_orphaned_command(graph):
         return graph.health()["samples_learned"] > before + 5
 
     cart.teach(10)
-    assert learns(commanding=False)  # A robot that publishes only on change.
+    assert not learns(commanding=False) and "/cmd_vel" in graph.health()["message"]
+    for pause in [0.02, 0.1, 0.05, 0.2] * 2:  # A robot that publishes only on change.
+        cart.drive(0.03)
+        cart.drive(pause, commanding=False)
+    assert learns(commanding=False)
     assert graph.set(NODE, command_timeout=0.1).successful
     assert not learns(commanding=False) and "/cmd_vel" in graph.health()["message"]
     assert graph.set(NODE, command_timeout=0).successful
@@ -141,7 +145,7 @@ def test_no_sample_is_made_from_a_stale_or_orphaned_command(graph):
 def test_a_flood_of_states_is_answered_freshly_and_drops_are_counted(graph):
     graph.start("learner", **SETTINGS | {"dt": 0.001})
     cart = Cart(graph)
-    cart.teach(10)
+    cart.drive(lambda: "too rarely for dt 0.001" in graph.health()["message"])
     end = time.monotonic() + 3
     while time.monotonic() < end:
         state = cart.message()

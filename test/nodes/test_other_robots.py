@@ -12,6 +12,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.time import Time
 from ros import stamp
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float32MultiArray, Float64
@@ -195,3 +196,18 @@ def test_replay_of_a_bag_recorded_beside_a_live_run_agrees(graph, tmp_path):
     assert np.sqrt(np.mean(np.square(errors[50:]))) == pytest.approx(
         json.loads(replay.output)["rmse"]["vx"], rel=0.05
     )
+
+
+def test_a_slow_simulator_whose_twist_is_empty_is_learned(graph):
+    learner, cart = graph.start("learner", **SETTINGS), Cart(graph, 100)
+
+    def simulated(state):
+        state.header.stamp = Time(seconds=1 + 0.004 * cart.n_states).to_msg()
+        state.pose.pose.position.x = 0.004 * cart.n_states + 0.01 * np.sin(cart.n_states / 20)
+        state.twist.twist.linear.x = 0.0
+
+    cart.drive(
+        lambda: graph.health()["samples_held"] > 40 and "derived from the pose" in learner.output,
+        edit=simulated,
+    )
+    assert graph.health()["time_breaks"] < 3
