@@ -7,9 +7,9 @@ import numpy as np
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.sim.blimp import Blimp, Conditions
-from ingp_ros.sim.physics import MOTOR_LAG
 
 CHANGE_ROW = 320
+MOTOR_LAG = 0.08  # s, of the default blimp
 CHANNELS = [6, 8, 11]  # vx, vz, wz
 Schedule = Callable[[int], dict[str, object]]
 
@@ -66,7 +66,7 @@ def fly(name: str, seed: int, rows: int = 800, dt: float = 0.25) -> Stream:
         expected = blimp.foresee(blimp.state, command, dt) - blimp.state
         blimp.step(command, dt)
         after = blimp.measure()
-        acting = command + (previous - command) * MOTOR_LAG / dt  # As `command_delay` does.
+        acting = command + (previous - command) * MOTOR_LAG / dt
         X.append([*before[6:], *before[3:5], np.sin(before[5]), np.cos(before[5]), *acting])
         Y.append((after - before)[CHANNELS])
         truth.append(expected[CHANNELS])

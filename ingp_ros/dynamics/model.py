@@ -63,6 +63,10 @@ class DynamicsModel:
             n_samples=gp.n_samples,
         )
 
+    def __post_init__(self) -> None:
+        if self.predictor.shape != (len(self.channels.features), len(self.channels.outputs)):
+            raise ValueError("the model's channels do not match its size")
+
     @cached_property
     def _layout(self) -> motion.Layout:
         return motion.layout(self.channels, self.dt)

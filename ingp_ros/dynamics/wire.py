@@ -14,7 +14,7 @@ from ingp_ros.gp.online.options import MAX_CAPACITY, check_shape
 from ingp_ros.gp.online.predictor.evaluation import Mean, Predictor, Variance
 from ingp_ros.sampling.channels import Channels
 
-MAGIC, VERSION = b"INGP", 1
+MAGIC, VERSION = b"INGP", 2
 MAX_MESSAGE_BYTES = 256 * 1024**2
 _HEADER = struct.Struct("<4sIQ3d8I")
 _TRIANGULAR = ("whitening", "explained")
@@ -42,6 +42,7 @@ def _shapes(
         "noise": (p, 2 + 2 * d),
         "recent": (p,),
         "widening": (p,),
+        "unconfirmed": (p,),
         "correction": (p, 2),
     }
 

@@ -100,6 +100,7 @@ def evaluate_as_documented(data, state, signals):
     )
     anchors, whitening, explained = take(p, 1 + (kind == 2), d, m), triangles(m), triangles(f)
     prior, noise, recent, widening = take(p, 2 + d), take(p, 2 + 2 * d), take(p), take(p)
+    unconfirmed = take(p)
     ceiling, power = take(p, 2).T
     assert next(numbers, None) is None
 
@@ -148,6 +149,7 @@ def evaluate_as_documented(data, state, signals):
             + np.exp(np.clip(exponent, -30, 5))
             + 1e-4 * total
             + 2e-4
+            + unconfirmed[o]
         )
         results.append(
             [

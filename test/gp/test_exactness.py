@@ -17,13 +17,17 @@ from ingp_ros.gp.kernels import NAMES
 from ingp_ros.gp.online.predictor.exact_variance import exact_variances
 from ingp_ros.gp.online.tuning import newton
 
+KINDS = [*((name, ()) for name in NAMES), (NAMES[0], (0,))]
 
-def eventful(kernel):
+
+def eventful(kernel, memory=()):
     """A model with evictions, an outlier, a change and any local lengths."""
     X, Y = toy.data(170)
     Y[60] += 3
     Y[110:, 0] += 0.6
-    model = OnlineInGP(3, 2, capacity=100, kernel=kernel)
+    model = OnlineInGP(3, 2, capacity=100, kernel=kernel, memory=memory)
+    if memory:
+        Y[:, 1] += 0.5 * X[:, 2] - X[:, 1] * X[:, 2]
     assert any(verdict.changed.any() for verdict in toy.feed(model, X, Y))
     random = np.random.default_rng(1)
     for gp in model._state.outputs:
@@ -35,9 +39,9 @@ def eventful(kernel):
     return model
 
 
-@pytest.fixture(scope="module", params=NAMES)
+@pytest.fixture(scope="module", params=KINDS, ids=str)
 def model(request):
-    return eventful(request.param)
+    return eventful(*request.param)
 
 
 def test_the_mean_is_exact(model):
@@ -84,9 +88,9 @@ def test_the_jacobian_equals_finite_differences(model):
         np.testing.assert_allclose(jacobian, expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("kernel", NAMES)
-def test_the_likelihoods_gradient_equals_finite_differences(kernel):
-    model = eventful(kernel)
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_the_likelihoods_gradient_equals_finite_differences(kind):
+    model = eventful(*kind)
     gp = model._state.outputs[0]
     gp.rebuild()
     gradient, start = newton.derivatives(gp)[0], gp.hyperparameters.copy()

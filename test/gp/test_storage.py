@@ -63,7 +63,7 @@ def test_damage_anywhere_is_found_or_harmless(path, random):
 @pytest.mark.parametrize(
     ("header", "arrays", "cause"),
     [
-        ({"version": 2}, {}, "upgrade"),
+        ({"version": 99}, {}, "upgrade"),
         ({"n_inputs": 10**9}, {}, "inputs"),
         ({"count": 10**6}, {}, "order"),
         ({}, {"order": np.full(64, 10**6)}, "order"),

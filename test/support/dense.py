@@ -12,7 +12,7 @@ def local_lengths(shape, z):
     return np.exp(np.exp(-0.5 * (offsets**2 * weights).sum(axis=2)) @ shape.readout)
 
 
-def shape_matrix(shape, a, b):
+def kernel_matrix(shape, a, b):
     la, lb = local_lengths(shape, a)[:, None], local_lengths(shape, b)[None]
     apart, factor = a[:, None] / la - b[None] / lb, 1.0
     if shape.kind == 2:
@@ -25,12 +25,14 @@ def shape_matrix(shape, a, b):
 
 def _covariance(covariance, left, right):
     (za, ta, ra, ga), (zb, tb, rb, gb) = left, right
+    d = len(covariance.expansion.precisions)
+    za, zb, remembered = za[:, :d], zb[:, :d], za[:, d:] * covariance.memory @ zb[:, d:].T
     age = np.abs(ta[:, None] - tb)
     decays = [(1 + rate * age) * np.exp(-rate * age) for rate in covariance.rates[1:3]]
-    shape = shape_matrix(covariance.expansion, za, zb)
+    shape = kernel_matrix(covariance.expansion, za, zb)
     terms = zip([1.0, *decays, np.minimum.outer(ra, rb)], covariance.amplitudes, strict=True)
     total = sum(T * (t[0] + za * t[1:-1] @ zb.T + t[-1] * shape) for T, t in terms)
-    return np.outer(ga, gb) * total
+    return np.outer(ga, gb) * (total + remembered)
 
 
 def solve(model, X):
@@ -48,11 +50,15 @@ def solve(model, X):
         o, covariance, unit = gp.output, gp.covariance, scale[d + gp.output]
         marks = state.samples.design.clock[slots], covariance.regime[slots], covariance.gain[slots]
         train, today = (scaled(held.X), *marks), (state.clock.now + 1, marks[1][-1], marks[2][-1])
-        test = (scaled(X), *(np.full(len(X), value) for value in today))
+        test = (scaled(X) * (scale[:d] > 0), *(np.full(len(X), value) for value in today))
         matrix = _covariance(covariance, train, train) + np.diag((held.noise_std[:, o] / unit) ** 2)
         y = np.clip((held.Y[:, o] - centre[d + o]) / unit, -1e4, 1e4)
         cross, alpha = _covariance(covariance, test, train), np.linalg.solve(matrix, y)
-        hedged = (1 + gp.hedge[0]) * cross @ alpha + gp.hedge[1] + test[0] @ gp.hedge[2:]
+        hedged = (
+            (1 + gp.hedge[0]) * cross @ alpha
+            + gp.hedge[1]
+            + test[0][:, : len(gp.hedge) - 2] @ gp.hedge[2:]
+        )
         mean[:, o] += unit * hedged
         prior = np.diag(_covariance(covariance, test, test))
         explained = (cross * np.linalg.solve(matrix, cross.T).T).sum(axis=1)

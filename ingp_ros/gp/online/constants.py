@@ -7,7 +7,8 @@ Variances are in units of the scaled output's, and ages in samples. After changi
 # Scaling
 FIRST_SCALING = 4  # Samples. Fewer give no spread.
 RUN = 5  # A deviation is real if most of this many consecutive samples show it.
-BURST = 12  # Gross deviations that are over, and no more than this many, were glitches too.
+FAULT_GAP = 5.0  # Motion passes through all sizes. A fault leaps by more than this factor.
+SUDDEN = 20.0  # An input's step this many times its usual one may cause a rare, brief response.
 OUTGROWN = 5.0  # Scales. A lasting deviation this large cannot wait for the next estimate.
 LEAP = 10.0  # An output whose scale changes by more than this factor is tuned afresh.
 INPUT_LIMIT = 8.0  # Scaled inputs stop here, so that no slope is extrapolated without bound.
@@ -24,16 +25,22 @@ AMPLITUDES = (
 )
 TIME_SCALES = (300, 5)  # Of the slow drift (a battery) and the fast one (a gust).
 TYPICAL_NOISE = 0.05
+# The variance of a memory weight: on the output's own past, on another's, and on an input's.
+MEMORY_VARIANCES = (0.03, 0.002, 0.02)
 # Standard deviations of the logarithms. The last four are shared, so that one input's or one
 # term's hyperparameters can fade together.
 AMPLITUDE_STD, PRECISION_STD, RATE_STDS, CHANGE_STDS = 1.1, 1.5, (0.7, 1.0), (0.3, 3.0)
 PRECISIONS_STD, TERM_STD, SLOPES_STD, INPUT_STD = 1.0, 2.3, 1.0, 1.3
+MEMORY_STDS = (1.5, 1.5, 1.0)  # Each weight's own, that of one channel's, and that of all.
 # The noise's level is free; it follows the recent noise in part, and the inputs a little.
 NOISE_PERSISTENCE, NOISE_STDS, NOISE_FEATURE_STDS = 0.4, (3.0, 0.12), (0.3, 0.5)
 
 # Noise
 NUGGET = 1e-4  # Noise is at least this share of the prior variance, so rounding stays under 1e-6.
 LEAST_NOISE = 2e-4  # Or identical samples at rest would shrink the signal, to shrink the nugget.
+# Where the scale has grown, samples this near the median were at rest. What they show is mostly
+# the sensor's noise undoing itself, so they get this much noise of their own.
+QUIET, QUIET_NOISE = 0.3, 3.0
 TRUSTED = 3.0  # Standard deviations within which a sample gets no extra noise.
 REJECTION = 0.35  # A harder one locks out a run of honest surprises.
 EPISTEMIC_WEIGHT = 2.0  # The model's own variance counts this much extra, so novelty is learned.

@@ -68,9 +68,9 @@ def _needs_scaling(state: ModelState) -> bool:
 
 
 def _rescale(state: ModelState) -> None:
-    samples = state.samples
+    samples, had_faults = state.samples, state.samples.drop_faults()
     estimate, interval = samples.estimate_scaling(), samples.count // 4
-    if scaling.differs(samples.scaling, estimate):
+    if had_faults or scaling.differs(samples.scaling, estimate):
         _adopt(state, estimate)
         interval = min(interval, 16)  # It may have been a burst of glitches.
     state.next_scaling = state.n_updates + max(2, interval)
@@ -83,6 +83,8 @@ def _adopt(state: ModelState, new: scaling.Scaling) -> None:
     for output in np.flatnonzero(state.samples.output_scales).tolist():
         gp = existing.get(output) or state.new_output(output)
         before, after = old[output], state.samples.output_scales[output]
+        if max(before, after) > 1.5 * min(before, after):
+            gp.discount_rest()
         if output in existing and max(before, after) < constants.LEAP * min(before, after):
             gp.change_units(after / before)
         else:
@@ -113,18 +115,26 @@ def configure(state: ModelState, options: ModelOptions) -> None:
         if options.kernel != before.kernel:
             gp.use_kernel(state.stack)
         if options.method != before.method:
-            gp.use_prior(state.method.prior(state.samples.n_inputs))
+            gp.use_prior(state.prior(gp.output))
         else:
             gp.rebuild()
         newton.tune(gp)
 
 
-def interrupt(state: ModelState) -> None:
+def interrupt(state: ModelState, errors: Array) -> None:
+    """`errors` are those of today's mean on the samples held, (samples, outputs)."""
     state.clock.interrupt()
+    held, scales = state.samples.held, state.samples.output_scales
     for gp in state.outputs:
         # Runs mostly end at rest, whose calm says nothing of the next one.
-        level, usual = gp.running.recent_noise, gp.history.recent[state.samples.held].mean()
+        level, usual = gp.running.recent_noise, gp.history.recent[held].mean()
         level[0] = max(level[0], usual)
+        # Nor need their last regime, such as an emergency stop, outlast them.
+        is_past = (gp.covariance.regime[held] < gp.covariance.regime[held[-1]]) & (
+            gp.posterior.extra[held] == 0
+        )
+        squares = (errors[is_past, gp.output] / scales[gp.output]) ** 2
+        gp.running.unconfirmed[0] = squares.mean() if len(squares) else 0.0
 
 
 def repair(state: ModelState) -> None:

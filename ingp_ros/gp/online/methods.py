@@ -15,7 +15,7 @@ _EVALUATIONS = 25
 
 
 class Method(NamedTuple):
-    prior: Callable[[int], hyperparameters.Prior]  # For so many inputs.
+    prior: Callable[[int, tuple[int, ...], int], hyperparameters.Prior]
     remove_outliers: Callable[[Sequence[OutputGP], ModelOptions, int], None]
 
 

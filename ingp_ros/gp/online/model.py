@@ -3,6 +3,7 @@
 import math
 import operator
 import os
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
@@ -38,14 +39,25 @@ class OnlineInGP:
 
     It scales the data and learns its hyperparameters itself. `options` are those of
     `ModelOptions`. Use a model from one thread at a time, and give others its `predictor()`.
+
+    The last `len(memory)` inputs enter only linearly, which costs far less. Each is a difference
+    in the units of the channel that `memory` names, counting the other inputs and then the outputs.
     """
 
-    def __init__(self, n_inputs: int, n_outputs: int, capacity: int = 800, **options: Any) -> None:
+    def __init__(
+        self,
+        n_inputs: int,
+        n_outputs: int,
+        capacity: int = 800,
+        *,
+        memory: Sequence[int] = (),
+        **options: Any,
+    ) -> None:
         chosen = ModelOptions().changed({"capacity": capacity, **options})
         self.n_inputs, self.n_outputs = operator.index(n_inputs), operator.index(n_outputs)
-        check_shape(self.n_inputs, self.n_outputs, chosen.capacity)
         self.metadata: dict[str, Any] = {}  # Saved with the model, as JSON.
-        self._state = ModelState(self.n_inputs, self.n_outputs, chosen)
+        likes = tuple(map(operator.index, memory))
+        self._state = ModelState(self.n_inputs - len(likes), self.n_outputs, chosen, likes)
         self._forget_snapshots()
 
     def _forget_snapshots(self) -> None:
@@ -101,7 +113,7 @@ class OnlineInGP:
         if self._variance is None:
             self._variance = snapshot.take_variance(self._state, {})
         exact = exact_variances(self._state, self._variance.prior, points)
-        return Predictor(self._todays_mean(), self._variance).assess(points, exact)[:2]
+        return evaluation.assess(Predictor(self._todays_mean(), self._variance), points, exact)[:2]
 
     def jacobian(self, X: ArrayLike) -> Array:
         """(m, n_inputs) -> (m, n_outputs, n_inputs), the derivatives of the mean."""
@@ -140,7 +152,7 @@ class OnlineInGP:
     def configure(self, **options: Any) -> None:
         """Change options, and keep what was learned."""
         chosen = self.options.changed(options)
-        check_shape(self.n_inputs, self.n_outputs, chosen.capacity)
+        check_shape(self._state.samples.n_inputs, self.n_outputs, chosen.capacity)
         if chosen.capacity != self.capacity:
             self._state = schema.resized(self._state, chosen.capacity)
         learning.configure(self._state, chosen)
@@ -148,7 +160,8 @@ class OnlineInGP:
 
     def interrupt(self) -> None:
         """Declare a break of unknown length, in which the dynamics may have drifted."""
-        learning.interrupt(self._state)
+        held = self.samples()
+        learning.interrupt(self._state, held.Y - self.predict(held.X))
         self._forget_snapshots()
 
     def repair(self) -> None:
@@ -177,7 +190,7 @@ class OnlineInGP:
     @classmethod
     def _from_contents(cls, contents: storage.Contents) -> "OnlineInGP":
         state = schema.unpack(contents)
-        model = cls(state.samples.n_inputs, state.samples.n_outputs, capacity=4)
+        model = cls(state.samples.width, state.samples.n_outputs, 4, memory=state.samples.memory)
         model._state, model.metadata = state, dict(contents.header["metadata"])
         return model
 

@@ -9,7 +9,7 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.gp import kernels
 from ingp_ros.settings import Settings, setting
 
-MAX_INPUTS, MAX_OUTPUTS, MAX_CAPACITY = 128, 64, 10_000
+MAX_INPUTS, MAX_OUTPUTS, MAX_MEMORY, MAX_CAPACITY = 128, 64, 256, 10_000
 MAX_BYTES = 2 * 1024**3
 
 
@@ -35,6 +35,11 @@ class ModelOptions(Settings):
 
     def is_outlier(self, residual: Array) -> NDArray[np.bool_]:
         return np.abs(residual) > self.outlier_threshold
+
+
+def check_memory(n_inputs: int, n_outputs: int, memory: tuple[int, ...]) -> None:
+    if len(memory) > MAX_MEMORY or not all(0 <= like < n_inputs + n_outputs for like in memory):
+        raise ValueError(f"memory must name at most {MAX_MEMORY} inputs or outputs, by index")
 
 
 def check_shape(n_inputs: int, n_outputs: int, capacity: int) -> None:

@@ -43,7 +43,7 @@ def _learn_one(
         return np.nan, ordinary
     extra = noise.extra_variance(residual, variance, ordinary) if adapts else 0.0
     posterior.targets[slot], posterior.ordinary[slot] = target, ordinary
-    posterior.extra[slot] = extra
+    posterior.floor[slot], posterior.extra[slot] = 0.0, extra
     add(posterior, slot, residual, variance + extra, size)
     revise_noise(posterior, size, 2 * adapts)
 

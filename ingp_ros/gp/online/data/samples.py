@@ -6,7 +6,8 @@ import numpy as np
 
 from ingp_ros.compiled.jit import Array, Indices, jit
 from ingp_ros.compiled.simd import aligned_zeros, padded
-from ingp_ros.gp.online.constants import OUTGROWN, RUN, TARGET_LIMIT, WINDOW
+from ingp_ros.gp.online.constants import INPUT_LIMIT, OUTGROWN, RUN, TARGET_LIMIT, WINDOW
+from ingp_ros.gp.online.data import faults
 from ingp_ros.gp.online.data.scaling import Scaling, estimate, scale_point
 
 _LARGEST_VALUE = 1e150  # Values stop here, so that a variance in raw units is finite.
@@ -14,22 +15,25 @@ _LARGEST_VALUE = 1e150  # Values stop here, so that a variance in raw units is f
 
 class Design(NamedTuple):
     basis: Array  # (1 + inputs, slots): a one, then the scaled inputs; zeros in a free slot
+    memory: Array  # (memory, slots), scaled
     clock: Array  # (slots,), in steps
     order: Indices  # (slots,): the held slots from oldest to newest, then the free ones
 
 
 @jit
-def _scale_inputs(design: Design, raw: Array, scaling: Scaling, start: int, stop: int) -> None:
-    for slot in design.order[start:stop]:
-        design.basis[0, slot] = 1.0
-        scale_point(raw[:, slot], scaling, design.basis[1:, slot])
+def _scale_inputs(
+    features: Array, raw: Array, scaling: Scaling, n_inputs: int, slots: Indices
+) -> None:
+    for slot in slots:
+        features[0, slot] = 1.0
+        scale_point(raw[:, slot], scaling, features[1:, slot], n_inputs, INPUT_LIMIT)
 
 
 @jit
-def _has_outgrown(raw: Array, scaling: Scaling, order: Indices, count: int) -> bool:
-    for channel in range(len(raw)):
+def _has_outgrown(raw: Array, scaling: Scaling, channels: Indices, slots: Indices) -> bool:
+    for channel in channels:
         far = 0
-        for slot in order[max(0, count - RUN) : count]:
+        for slot in slots:
             distance = abs(raw[channel, slot] - scaling.centre[channel])
             far += distance > OUTGROWN * scaling.scale[channel]
         if 2 * far > RUN:
@@ -38,14 +42,19 @@ def _has_outgrown(raw: Array, scaling: Scaling, order: Indices, count: int) -> b
 
 
 class TrainingSet:
-    def __init__(self, n_inputs: int, n_outputs: int, capacity: int) -> None:
+    """The rows of `raw` are the inputs, the memory and the outputs."""
+
+    def __init__(
+        self, n_inputs: int, n_outputs: int, capacity: int, memory: tuple[int, ...]
+    ) -> None:
         self.n_inputs, self.n_outputs, self.capacity = n_inputs, n_outputs, capacity
+        self.memory, self.width = memory, n_inputs + len(memory)
+        self._measured = np.r_[:n_inputs, self.width : self.width + n_outputs]
         self.slots = padded(capacity + 1)  # A sample is added before another is evicted.
-        self.raw = np.zeros((n_inputs + n_outputs, self.slots))
-        order = np.arange(self.slots, dtype=np.int64)
-        self.design = Design(
-            aligned_zeros(1 + n_inputs, self.slots), aligned_zeros(self.slots), order
-        )
+        self.raw = np.zeros((self.width + n_outputs, self.slots))
+        self.features = aligned_zeros(1 + self.width, self.slots)  # The design's basis and memory.
+        basis, past = np.split(self.features, [1 + n_inputs])
+        self.design = Design(basis, past, aligned_zeros(self.slots), np.arange(self.slots))
         self.scaling = Scaling(np.zeros(len(self.raw)), np.zeros(len(self.raw)))
         self.count = 0
         self.size = 0  # No slot beyond this has been used; a whole number of vectors.
@@ -65,7 +74,7 @@ class TrainingSet:
     @property
     def output_scales(self) -> Array:
         """Zero for an output that has never varied, and so has no GP."""
-        return self.scaling.scale[self.n_inputs :]
+        return self.scaling.scale[self.width :]
 
     def add(self, values: list[float], clock: float) -> None:
         if max(map(abs, values)) > _LARGEST_VALUE:
@@ -74,7 +83,7 @@ class TrainingSet:
         self.raw[:, slot], self.design.clock[slot] = values, clock
         self.count += 1
         self.size = max(self.size, padded(self.count))
-        _scale_inputs(self.design, self.raw, self.scaling, self.count - 1, self.count)
+        _scale_inputs(self.features, self.raw, self.scaling, self.n_inputs, self.held[-1:])
 
     def release(self, position: int) -> None:
         """Free the slot at this position in the order; it is the next to be filled."""
@@ -83,14 +92,27 @@ class TrainingSet:
         self.count -= 1
         order[position : self.count] = order[position + 1 : self.count + 1]
         order[self.count] = slot
-        self.design.basis[:, slot] = 0.0
+        self.features[:, slot] = 0.0
 
     def has_outgrown_scaling(self) -> bool:
         """Whether most of the newest samples lie far outside it, in any one channel."""
-        return _has_outgrown(self.raw, self.scaling, self.design.order, self.count)
+        return _has_outgrown(self.raw, self.scaling, self._measured, self.held[-RUN:])
+
+    def drop_faults(self) -> bool:
+        """Whether there were any."""
+        positions = np.flatnonzero(faults.find(self._columns(), self.n_inputs))
+        for position in positions[::-1].tolist():
+            self.release(position)
+        return len(positions) > 0
 
     def estimate_scaling(self) -> Scaling:
-        return estimate(self.raw[:, self.held].T)
+        """A memory is a difference, so it has no centre, and the scale of its own channel."""
+        centre, scale = estimate(self._columns(), self.n_inputs)
+        at = [self.n_inputs] * len(self.memory)
+        return Scaling(np.insert(centre, at, 0.0), np.insert(scale, at, scale[list(self.memory)]))
+
+    def _columns(self) -> Array:
+        return self.raw[np.ix_(self._measured, self.held)].T
 
     def points(self, slots: Indices) -> Array:
         """(slots, inputs), scaled."""
@@ -98,11 +120,11 @@ class TrainingSet:
 
     def rescale(self, scaling: Scaling) -> None:
         self.scaling = scaling
-        _scale_inputs(self.design, self.raw, scaling, 0, self.count)
+        _scale_inputs(self.features, self.raw, scaling, self.n_inputs, self.held)
 
     def targets(self, output: int) -> Array:
         """One output's scaled values by slot, with zeros in free slots."""
-        channel = self.n_inputs + output
+        channel = self.width + output
         centre, scale = self.scaling.centre[channel], self.scaling.scale[channel]
         offsets = np.clip(self.raw[channel] - centre, -TARGET_LIMIT * scale, TARGET_LIMIT * scale)
         return offsets / scale * self.design.basis[0]

@@ -55,6 +55,7 @@ def empty_stack(samples: TrainingSet, kernel: str) -> OutputArrays:
     regime, current, gain, relevance, *history = aligned_zeros(7, n, samples.slots)
     covariance = Covariance(
         amplitudes=np.zeros((n, N_TERMS, 2 + d)),
+        memory=np.zeros((n, len(samples.memory))),
         expansion=_empty_expansions(samples, kernel),
         rates=np.zeros((n, N_TERMS)),
         noise=np.zeros((n, 2 + 2 * d)),

@@ -4,7 +4,8 @@
 
 φ is a one and the scaled inputs. T_b is constant, slow decay, fast decay or the summed size of
 the changes that both samples have seen.
-γ is the gain of a sample's regime.
+γ is the gain of a sample's regime. The static term alone also has Σ_f λ_f m_f(i) m_f(j), over the
+scaled memory m.
 """
 
 from typing import NamedTuple
@@ -31,6 +32,7 @@ N_TERMS = 4
 
 class Covariance(NamedTuple):
     amplitudes: Array  # θ, (4, 2 + inputs)
+    memory: Array  # λ
     expansion: kernels.Expansion
     rates: Array  # (4,), inverse time scales; only SLOW and FAST are used
     noise: Array  # (2 + 2 inputs,), the coefficients of the ordinary noise
@@ -42,17 +44,17 @@ class Covariance(NamedTuple):
 class Row(NamedTuple):
     """The covariance of one point with every sample, and the factors that make it up."""
 
-    point: Array  # φ of the point, (1 + inputs,)
+    point: Array  # φ of the point, and then its memory
     probe: Array  # The rows of a kernels.Probe.
     spatial: Array  # the square brackets, (4, slots)
     temporal: Array  # γ γ T, (4, slots)
     total: Array  # (slots,)
 
 
-def empty_row(n_inputs: int, slots: int) -> Row:
+def empty_row(width: int, slots: int) -> Row:
     return Row(
-        point=np.ones(1 + n_inputs),
-        probe=aligned_zeros(kernels.PROBE_ROWS, max(slots, padded(n_inputs))),
+        point=np.ones(1 + width),
+        probe=aligned_zeros(kernels.PROBE_ROWS, max(slots, padded(width))),
         spatial=aligned_zeros(N_TERMS, slots),
         temporal=aligned_zeros(N_TERMS, slots),
         total=aligned_zeros(slots),
@@ -60,9 +62,10 @@ def empty_row(n_inputs: int, slots: int) -> Row:
 
 
 def todays_prior(covariance: Covariance, newest: int) -> Array:
-    """The variance of the constant, the slopes and the kernel, for one output or a stack."""
+    """The variance of the constant, slopes, memory weights and kernel, for a layer or a stack."""
     theta, regime = covariance.amplitudes, covariance.regime[..., newest, None]
     summed = theta[..., :REGIME, :].sum(axis=-2) + regime * theta[..., REGIME, :]
+    summed = np.concatenate([summed[..., :-1], covariance.memory, summed[..., -1:]], axis=-1)
     return summed * covariance.gain[..., newest, None] ** 2
 
 
@@ -88,16 +91,19 @@ def fill_temporal(
 def fill_spatial(covariance: Covariance, design: Design, size: int, row: Row) -> None:
     """Complete a row whose `point` and `temporal` are set, and whose probe is located."""
     theta, point, probe = covariance.amplitudes, row.point, kernels.as_probe(row.probe)
+    width = len(design.basis)
     kernels.evaluate(covariance.expansion, probe, size)
     for j in range(0, size, LANES):
         s0 = s1 = s2 = s3 = splat(0.0)
-        for f in range(len(point)):
+        for f in range(width):
             product = load(design.basis, (f, j)) * point[f]
             s0, s1 = s0 + theta[0, f] * product, s1 + theta[1, f] * product
             s2, s3 = s2 + theta[2, f] * product, s3 + theta[3, f] * product
+        for f in range(len(design.memory)):
+            s0 += covariance.memory[f] * point[width + f] * load(design.memory, (f, j))
         linear, combined = (s0, s1, s2, s3), splat(0.0)
         for b in range(N_TERMS):
-            spatial = linear[b] + theta[b, len(point)] * load(probe.values, j)
+            spatial = linear[b] + theta[b, width] * load(probe.values, j)
             store(row.spatial, (b, j), spatial)
             combined += spatial * load(row.temporal, (b, j))
         store(row.total, j, combined)
@@ -108,8 +114,10 @@ def fill_row(
     covariance: Covariance, design: Design, slot: int, when: int, size: int, row: Row
 ) -> None:
     """The row for the inputs of `slot`, at the time and in the regime of slot `when`."""
-    for f in range(len(row.point)):
+    for f in range(len(design.basis)):
         row.point[f] = design.basis[f, slot]
+    for f in range(len(design.memory)):
+        row.point[len(design.basis) + f] = design.memory[f, slot]
     kernels.move_to(covariance.expansion, slot, kernels.as_probe(row.probe))
     fill_temporal(covariance, design, design.clock[when], when, size, row.temporal)
     fill_spatial(covariance, design, size, row)

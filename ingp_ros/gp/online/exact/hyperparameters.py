@@ -1,7 +1,7 @@
 """The layout of one output's hyperparameter vector, and its Gaussian prior.
 
-Amplitudes, precisions, rates and the change are held as logarithms. The units are those of the
-scaled data, so one prior serves every robot.
+Amplitudes, precisions, rates, the change and the memory's variances are held as logarithms.
+The units are those of the scaled data, so one prior serves every robot.
 """
 
 from functools import cache
@@ -24,6 +24,7 @@ class Named(NamedTuple):
     rates: NDArray[Any]  # slow, fast
     change: NDArray[Any]  # The latest change: its factor on the gain, and its size.
     noise: NDArray[Any]  # (2 + 2 inputs,)
+    memory: NDArray[Any]
 
 
 class Prior(NamedTuple):
@@ -33,18 +34,20 @@ class Prior(NamedTuple):
     is_adaptive: bool  # Whether it admits outliers and changes.
 
 
-def _places(n_inputs: int) -> tuple[int, Named]:
-    sizes = N_TERMS * (2 + n_inputs), n_inputs, 2, 2, 2 + 2 * n_inputs
+def _places(n_inputs: int, n_memory: int) -> tuple[int, Named]:
+    sizes = N_TERMS * (2 + n_inputs), n_inputs, 2, 2, 2 + 2 * n_inputs, n_memory
     amplitudes, *others = np.split(np.arange(sum(sizes)), np.cumsum(sizes[:-1]))
     return sum(sizes), Named(amplitudes.reshape(N_TERMS, -1), *others)
 
 
 def split(vector: Array, places: Named) -> Named:
-    return Named(*(vector[at.flat[0] :][: at.size].reshape(at.shape) for at in places))
+    return Named(
+        *(vector[at.min(initial=len(vector)) :][: at.size].reshape(at.shape) for at in places)
+    )
 
 
-def _moments(n_inputs: int) -> tuple[Array, Array, Named]:
-    count, places = _places(n_inputs)
+def _moments(n_inputs: int, memory: tuple[int, ...], output: int) -> tuple[Array, Array, Named]:
+    count, places = _places(n_inputs, len(memory))
     mean, std = np.zeros((2, count))
     means, stds = split(mean, places), split(std, places)
     for term, (constant, slopes, nonlinear) in enumerate(constants.AMPLITUDES):
@@ -55,16 +58,21 @@ def _moments(n_inputs: int) -> tuple[Array, Array, Named]:
     stds.change[:] = constants.CHANGE_STDS
     means.noise[:2] = np.log(constants.TYPICAL_NOISE), constants.NOISE_PERSISTENCE
     stds.noise[:] = constants.NOISE_STDS + constants.NOISE_FEATURE_STDS * n_inputs
+    kinds = [2 if like < n_inputs else int(like != n_inputs + output) for like in memory]
+    means.memory[:] = np.log(constants.MEMORY_VARIANCES)[kinds]
+    stds.memory[:] = constants.MEMORY_STDS[0]
     return mean, std, places
 
 
 @cache
-def adaptive_prior(n_inputs: int) -> Prior:
-    mean, std, places = _moments(n_inputs)
+def adaptive_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior:
+    mean, std, places = _moments(n_inputs, memory, output)
     covariance = np.diag(std**2)
     groups = [(places.precisions, constants.PRECISIONS_STD)]
     groups += [(term, constants.TERM_STD) for term in places.amplitudes[1:]]
     groups += [(term[1:-1], constants.SLOPES_STD) for term in places.amplitudes]
+    groups += [(places.memory[np.equal(memory, c)], constants.MEMORY_STDS[1]) for c in set(memory)]
+    groups += [(places.memory, constants.MEMORY_STDS[2])]
     by_input = np.vstack([places.amplitudes[:, 1:-1], places.precisions]).T
     for members, shared_std in groups + [(each, constants.INPUT_STD) for each in by_input]:
         covariance[np.ix_(members, members)] += shared_std**2
@@ -72,12 +80,12 @@ def adaptive_prior(n_inputs: int) -> Prior:
 
 
 @cache
-def standard_prior(n_inputs: int) -> Prior:
+def standard_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior:
     """It pins all but a standard GP's hyperparameters: no drift, and one noise level."""
-    mean, std, places = _moments(n_inputs)
+    mean, std, places = _moments(n_inputs, memory, output)
     means, stds = split(mean, places), split(std, places)
     std[:] = 1e-3
-    means.amplitudes[:], means.noise[1] = -25.0, 0.0
+    means.amplitudes[:], means.memory[:], means.noise[1] = -25.0, -25.0, 0.0
     means.amplitudes[STATIC, -1] = 0.0
     stds.amplitudes[STATIC, -1] = stds.precisions[:] = stds.noise[0] = stds.change[1] = 3.0
     return Prior(mean, symmetric.dense_inverse(np.diag(std**2)), places, False)

@@ -21,6 +21,7 @@ class Running(NamedTuple):
     misfit: Array  # The squared residuals' excess since the last tuning.
     suspicion: Array  # Of a change.
     cleared: Array  # The suspicion that a test has lately found harmless.
+    unconfirmed: Array  # After a break, a variance for the chance that older dynamics are back.
 
 
 @helper
@@ -64,6 +65,7 @@ def track(running: Running, ratio: float, ordinary: float, previous_ratio: float
     evidence, factor = 2.0 if lone_outlier else min(ratio, 12.0), running.widening[0]
     level = running.recent_noise
     level[0] += constants.RECENT_RATE * (evidence * ordinary - level[0])
+    running.unconfirmed[0] *= 0.5 if ratio < 4.0 else 1.0
     running.misfit[0] += evidence - 1.0
     if ratio < constants.GROSS**2 * factor:
         missed = ratio > 1.96**2 * factor

@@ -8,7 +8,7 @@ from ingp_ros.compiled import stacks
 from ingp_ros.compiled.jit import Array, Indices
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch import gram
-from ingp_ros.gp.online.constants import TYPICAL_NOISE
+from ingp_ros.gp.online import constants
 from ingp_ros.gp.online.data.samples import TrainingSet
 from ingp_ros.gp.online.data.scaling import sustained
 from ingp_ros.gp.online.exact import hyperparameters, posterior
@@ -53,9 +53,9 @@ class OutputGP:
         # An output that stopped varying may have used this layer before.
         covariance, history = self.covariance, self.history
         covariance.regime[:] = covariance.current[:] = covariance.expansion.readout[:] = 0.0
-        history.surprise[:] = history.expected[:] = 0.0
+        history.surprise[:] = history.expected[:] = self.posterior.floor[:] = 0.0
         covariance.gain[:] = self.relevance[:] = 1.0
-        history.recent[:] = TYPICAL_NOISE
+        history.recent[:] = constants.TYPICAL_NOISE
 
     @property
     def static_kernel(self) -> gram.Kernel:
@@ -78,20 +78,24 @@ class OutputGP:
         change = self.named.change.copy()
         self.hyperparameters[:], self.named.change[:] = self.prior.mean, change
         self.posterior.extra[:], self.hedge[:] = 0.0, 0.0
-        # Samples at rest must not teach that there is no noise in motion.
-        held = self.samples.held
-        targets = self.samples.targets(self.output)[held]
-        activity = sustained(np.abs(targets - np.median(targets))) ** 2
-        self.history.recent[held] = TYPICAL_NOISE * np.minimum(30 * activity, 1.0)
+        self.history.recent[:] = constants.TYPICAL_NOISE
         for statistic in self.running:
             statistic[0] = 0.0
-        self.running.recent_noise[0], self.running.widening[0] = TYPICAL_NOISE, 1.0
+        self.running.recent_noise[0], self.running.widening[0] = constants.TYPICAL_NOISE, 1.0
         self.progress.tuning_interval = 1
         self.rebuild()
+
+    def discount_rest(self) -> None:
+        """The scale has grown, so the robot has begun to move. It takes effect at a rebuild."""
+        held = self.samples.held
+        targets = self.samples.targets(self.output)[held]
+        is_quiet = sustained(np.abs(targets - np.median(targets))) < constants.QUIET
+        self.posterior.floor[held] = constants.QUIET_NOISE * is_quiet * (is_quiet.mean() > 0.5)
 
     def apply_hyperparameters(self) -> None:
         covariance, named, samples = self.covariance, self.named, self.samples
         covariance.amplitudes[:] = np.exp(named.amplitudes)
+        covariance.memory[:] = np.exp(named.memory)
         covariance.expansion.precisions[:] = np.exp(named.precisions)
         covariance.rates[[SLOW, FAST]] = np.exp(named.rates)
         covariance.noise[:] = named.noise
@@ -121,6 +125,7 @@ class OutputGP:
         seen, gain = covariance.regime[held[0]], covariance.gain[held[0]]
         amplitudes[STATIC] = np.log(np.exp(amplitudes[STATIC]) + seen * np.exp(amplitudes[REGIME]))
         amplitudes += 2 * np.log(gain)
+        self.named.memory[:] += 2 * np.log(gain)
         covariance.regime[held] -= seen
         covariance.gain[held] /= gain
 

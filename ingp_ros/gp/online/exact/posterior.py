@@ -23,14 +23,17 @@ class Posterior(NamedTuple):
     weights: Array  # α
     targets: Array  # y, scaled
     ordinary: Array  # The part of σᵢ² that any sample like it has.
+    floor: Array  # A fixed part of `ordinary`, for samples that should count for little.
     extra: Array  # The part of σᵢ² that is its own.
     log_determinant: Array  # (1,), of K + diag σᵢ²
     column: Array  # Scratch.
 
 
 def empty(slots: int) -> Posterior:
-    weights, targets, ordinary, extra, column = aligned_zeros(5, slots)
-    return Posterior(symmetric.zeros(slots), weights, targets, ordinary, extra, np.zeros(1), column)
+    weights, targets, ordinary, floor, extra, column = aligned_zeros(6, slots)
+    return Posterior(
+        symmetric.zeros(slots), weights, targets, ordinary, floor, extra, np.zeros(1), column
+    )
 
 
 @helper
@@ -109,10 +112,10 @@ def rebuild(
         fill_row(covariance, design, slot, slot, (slot // LANES + 1) * LANES, row)
         if design.basis[0, slot]:
             ordinary = ordinary_variance(covariance.noise, row.point, recent[slot], row.total[slot])
-            posterior.ordinary[slot] = ordinary
-            row.total[slot] += ordinary + posterior.extra[slot]
+            posterior.ordinary[slot] = ordinary + posterior.floor[slot]
+            row.total[slot] += posterior.ordinary[slot] + posterior.extra[slot]
         else:
-            row.total[:] = 0.0
+            row.total[:], posterior.extra[slot] = 0.0, 0.0
         symmetric.set_lower_row(posterior.inverse, slot, row.total)
     posterior.log_determinant[0] = symmetric.invert(posterior.inverse, size, posterior.column)
     symmetric.multiply(posterior.inverse, posterior.targets, size, posterior.weights)

@@ -9,7 +9,7 @@ import numpy as np
 from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, Indices, helper, jit
 from ingp_ros.compiled.stacks import layer
-from ingp_ros.gp.online.constants import N_CALIBRATING
+from ingp_ros.gp.online.constants import INPUT_LIMIT, N_CALIBRATING
 from ingp_ros.gp.online.exact.posterior import Posterior
 from ingp_ros.gp.online.predictor.evaluation import (
     Mean,
@@ -52,7 +52,7 @@ def _fit(
         if mean.scale[points.shape[1] + o] > 0.0:
             log_projected = 0.0
             for m in range(len(points)):
-                enter(mean, points[m], scratch)
+                enter(mean, points[m], scratch, INPUT_LIMIT)
                 latent = projected_variance(mean, variance, o, scratch)
                 log_projected += np.log(max(latent, _TINY)) / len(points)
             ceiling = variance.prior[o, -1] + 2.0 * np.exp(log_projected)
@@ -65,6 +65,6 @@ def _fit(
 def calibrate(state: ModelState, mean: Mean, variance: Variance) -> None:
     """Fill in `variance.correction`."""
     samples, slots = state.samples, state.samples.held[-N_CALIBRATING:]
-    points = samples.raw[: samples.n_inputs, slots].T.copy()
+    points = samples.raw[: samples.width, slots].T.copy()
     block = np.empty((len(slots), len(slots)))
     _fit(state.stack.posterior, slots, points, mean, variance, scratch_for(mean), block)

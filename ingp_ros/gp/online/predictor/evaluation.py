@@ -28,7 +28,7 @@ class Mean(NamedTuple):
     """The first axis is the output. Stationary kernels share one set of coordinates."""
 
     kind: int
-    centre: Array  # (inputs + outputs,)
+    centre: Array  # (inputs + memory + outputs,)
     scale: Array
     precisions: Array  # These five are each output's kernels.Expansion.
     units: Array
@@ -36,17 +36,18 @@ class Mean(NamedTuple):
     coordinates: Array
     lengths: Array
     weights: Array  # (outputs, samples)
-    linear: Array  # (outputs, 1 + inputs)
+    linear: Array  # (outputs, 1 + inputs + memory)
 
 
 class Variance(NamedTuple):
     anchors: Array  # (outputs, 1 or 2, inputs, anchors): their coordinates, and any lengths
     whitening: Array  # (outputs, anchors, anchors)
-    explained: Array  # (outputs, f, f), lower triangular, over the anchors, a one and the inputs
-    prior: Array  # (outputs, 2 + inputs): today's variance of the constant, slopes and kernel
+    explained: Array  # (outputs, f, f), lower triangular, over the anchors and the point
+    prior: Array  # (outputs, 2 + inputs + memory): see `todays_prior`
     noise: Array  # (outputs, 2 + 2 inputs)
     recent: Array  # (outputs,)
     widening: Array  # (outputs,); zero while nothing is known
+    unconfirmed: Array  # (outputs,); see noise.Running
     correction: Array  # (outputs, 2): a ceiling and a power; see calibration
 
 
@@ -57,10 +58,11 @@ def _expansion(mean: Mean, output: int, coordinates: Array, lengths: Array) -> E
 
 
 @helper
-def enter(mean: Mean, x: Array, scratch: Array) -> float:
+def enter(mean: Mean, x: Array, scratch: Array, unseen: float) -> float:
     """Scale x into the probe and the point. Returns its novelty, or NaN if it is not finite."""
+    scaling = Scaling(mean.centre, mean.scale)
     inputs, point = as_probe(scratch).inputs, scratch[_POINT]
-    novelty = scale_point(x, Scaling(mean.centre, mean.scale), inputs[: len(x)])
+    novelty = scale_point(x, scaling, inputs[: len(x)], mean.precisions.shape[1], unseen)
     point[0] = 1.0
     for d in range(len(x)):
         point[1 + d] = inputs[d]
@@ -71,13 +73,13 @@ def enter(mean: Mean, x: Array, scratch: Array) -> float:
 @jit
 def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: Array) -> bool:
     """Fill in the means and, unless that array is empty, the Jacobians. False if not finite."""
-    n_inputs, size = points.shape[1], mean.weights.shape[1]
+    width, size = points.shape[1], mean.weights.shape[1]
     probe, point = as_probe(scratch), scratch[_POINT]
     for m in range(len(points)):
-        if np.isnan(enter(mean, points[m], scratch)):
+        if np.isnan(enter(mean, points[m], scratch, 0.0)):
             return False
         for o in range(len(mean.weights)):
-            out[m, o], scale = mean.centre[n_inputs + o], mean.scale[n_inputs + o]
+            out[m, o], scale = mean.centre[width + o], mean.scale[width + o]
             if scale == 0.0:
                 continue
             own = o % len(mean.coordinates)
@@ -85,15 +87,16 @@ def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: A
             kernels.locate(expansion, probe)
             kernels.evaluate(expansion, probe, size)
             value = dot(probe.values, mean.weights[o], size)
-            for f in range(1 + n_inputs):
+            for f in range(1 + width):
                 value += mean.linear[o, f] * point[f]
             out[m, o] += scale * value
             if len(jacobians):
                 kernels.pull_back(expansion, probe, mean.weights[o], size)
                 kernels.add_length_slopes(expansion, probe)
-                for d in range(n_inputs):
+                for d in range(width):
                     is_free = mean.scale[d] > 0.0 and abs(probe.inputs[d]) < INPUT_LIMIT
-                    slope = scale * (probe.by_input[d] + mean.linear[o, 1 + d]) / mean.scale[d]
+                    curved = probe.by_input[d] if d < len(expansion.precisions) else 0.0
+                    slope = scale * (curved + mean.linear[o, 1 + d]) / mean.scale[d]
                     jacobians[m, o, d] = slope if is_free else 0.0
     return True
 
@@ -135,14 +138,14 @@ def deviations(
 
     `exact` holds the scaled noise-free variances by output, or is empty to have them approximated.
     """
-    n_inputs, point = points.shape[1], scratch[_POINT]
+    width, point = points.shape[1], scratch[_POINT]
     for m in range(len(points)):
-        novelty = enter(mean, points[m], scratch)
+        novelty = enter(mean, points[m], scratch, INPUT_LIMIT)
         for o in range(len(mean.weights)):
-            scale = mean.scale[n_inputs + o]
+            scale = mean.scale[width + o]
             if scale == 0.0:
                 is_known = variance.widening[o] > 0.0 and novelty == 1.0
-                floor = constant_std(mean.centre[n_inputs + o])
+                floor = constant_std(mean.centre[width + o])
                 out[0, m, o] = out[1, m, o] = floor if is_known else UNKNOWN_STD
                 continue
             if len(exact):
@@ -151,11 +154,10 @@ def deviations(
                 latent = max(projected_variance(mean, variance, o, scratch), 0.0)
                 if latent < variance.correction[o, 0]:
                     latent *= (latent / variance.correction[o, 0]) ** variance.correction[o, 1]
+            latent = max(latent, 0.0) + variance.unconfirmed[o]
             prior = prior_variance(variance.prior[o], point)
             noise = ordinary_variance(variance.noise[o], point, variance.recent[o], prior)
-            out[0, m, o] = (
-                scale * novelty * np.sqrt((max(latent, 0.0) + noise) * variance.widening[o])
-            )
+            out[0, m, o] = scale * novelty * np.sqrt((latent + noise) * variance.widening[o])
             out[1, m, o] = scale * np.sqrt(noise)
 
 
@@ -164,25 +166,26 @@ class _PerThread(threading.local):
 
 
 _PER_THREAD = _PerThread()
-NO_JACOBIANS, NOT_EXACT = np.zeros((0, 0, 0)), np.zeros((0, 0))
+NO_JACOBIANS, _NOT_EXACT = np.zeros((0, 0, 0)), np.zeros((0, 0))
 
 
 def scratch_for(mean: Mean) -> Array:
     """Working space for the compiled functions, one per thread."""
-    width = mean.weights.shape[1] + 256  # More than the most anchors and inputs together.
+    width = mean.weights.shape[1] + 512  # More than the most anchors and inputs together.
     if _PER_THREAD.scratch.shape[1] < width:
         _PER_THREAD.scratch = aligned_zeros(PROBE_ROWS + 2, padded(2 * width))
     return _PER_THREAD.scratch
 
 
-def as_points(points: ArrayLike, n_inputs: int) -> Array:
+def as_points(points: ArrayLike, width: int) -> Array:
     array = np.array(points, dtype=float, order="C", ndmin=2)
-    if array.ndim != 2 or array.shape[1] != n_inputs:
-        raise ValueError(f"X must have shape (m, {n_inputs}), not {np.shape(points)}")
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"X must have shape (m, {width}), not {np.shape(points)}")
     return array
 
 
 def means(mean: Mean, points: Array, jacobians: Array = NO_JACOBIANS) -> Array:
+    """The points must have come through `as_points`."""
     out = np.empty((len(points), len(mean.weights)))
     if not evaluate(mean, points, scratch_for(mean), out, jacobians):
         raise ValueError("X holds a value that is not finite")
@@ -194,9 +197,18 @@ class Predictor:
     mean: Mean
     variance: Variance
 
-    def assess(self, points: Array, exact: Array = NOT_EXACT) -> tuple[Array, Array, Array]:
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of inputs, memory included, and of outputs."""
+        return self.mean.linear.shape[1] - 1, len(self.mean.linear)
+
+    def assess(self, X: ArrayLike) -> tuple[Array, Array, Array]:
         """The mean, the predictive standard deviation, and that of the noise alone."""
-        mean = means(self.mean, points)
-        out = np.empty((2, *mean.shape))
-        deviations(self.mean, self.variance, points, exact, scratch_for(self.mean), out)
-        return mean, out[0], out[1]
+        return assess(self, as_points(X, self.shape[0]), _NOT_EXACT)
+
+
+def assess(predictor: Predictor, points: Array, exact: Array) -> tuple[Array, Array, Array]:
+    mean = means(predictor.mean, points)
+    out = np.empty((2, *mean.shape))
+    deviations(predictor.mean, predictor.variance, points, exact, scratch_for(predictor.mean), out)
+    return mean, out[0], out[1]

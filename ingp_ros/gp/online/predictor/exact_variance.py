@@ -7,6 +7,7 @@ from ingp_ros.compiled.jit import Array, jit
 from ingp_ros.compiled.simd import LANES, load, store
 from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp import kernels
+from ingp_ros.gp.online.constants import INPUT_LIMIT
 from ingp_ros.gp.online.data.samples import Design
 from ingp_ros.gp.online.data.scaling import Scaling, scale_point
 from ingp_ros.gp.online.exact.arrays import OutputArrays
@@ -31,7 +32,9 @@ def _fill_rows(
 ) -> None:
     probe, size = kernels.as_probe(row.probe), rows.shape[1]
     for m in range(len(points)):
-        scale_point(points[m], scaling, probe.inputs[: points.shape[1]])
+        scale_point(
+            points[m], scaling, probe.inputs[: points.shape[1]], len(design.basis) - 1, INPUT_LIMIT
+        )
         row.point[0] = 1.0
         for d in range(points.shape[1]):
             row.point[1 + d] = probe.inputs[d]

@@ -10,7 +10,7 @@ from ingp_ros.compiled.simd import add_scaled, aligned_zeros, padded
 from ingp_ros.gp import kernels
 from ingp_ros.gp.online.constants import MAX_ANCHORS, N_CALIBRATING
 from ingp_ros.gp.online.data.samples import TrainingSet
-from ingp_ros.gp.online.exact.covariance import fill_temporal, todays_prior
+from ingp_ros.gp.online.exact.covariance import STATIC, fill_temporal, todays_prior
 from ingp_ros.gp.online.exact.output import OutputGP
 
 
@@ -66,7 +66,7 @@ def anchor_shape(samples: TrainingSet, kind: int) -> tuple[int, int, int]:
 
 def project(gp: OutputGP, clock: float) -> Projection:
     samples, size, theta = gp.samples, gp.samples.size, gp.covariance.amplitudes
-    basis = samples.design.basis[:, :size]
+    basis = samples.features[:, :size]
     anchors = np.ones(anchor_shape(samples, gp.covariance.expansion.kind))
     n_anchors = anchors.shape[2]
     missed, features = basis[0].copy(), aligned_zeros(n_anchors + padded(len(basis)), size)
@@ -81,7 +81,8 @@ def project(gp: OutputGP, clock: float) -> Projection:
     fill_temporal(gp.covariance, samples.design, clock, samples.newest, size, gp.row.temporal)
     mixed = np.einsum("bf,bj->fj", theta, gp.row.temporal[:, :size])
     covariances = features * mixed[-1]
-    covariances[n_anchors : n_anchors + len(basis)] = basis * mixed[:-1]
+    remembered = np.outer(gp.covariance.memory, gp.row.temporal[STATIC, :size])
+    covariances[n_anchors : n_anchors + len(basis)] = basis * np.vstack([mixed[:-1], remembered])
     explained = symmetric.quadratic_form(gp.posterior.inverse, covariances)
     explained = np.tril(explained) + np.tril(explained, -1)  # The same form, from half the work.
     return Projection(anchors, whitening, explained, todays_prior(gp.covariance, samples.newest))

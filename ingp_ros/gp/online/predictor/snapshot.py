@@ -5,16 +5,24 @@ from collections.abc import Mapping
 import numpy as np
 
 from ingp_ros.compiled.jit import Array, helper, jit
-from ingp_ros.compiled.simd import LANES, aligned_zeros, load, padded, splat, store, total
+from ingp_ros.compiled.simd import LANES, Vector, aligned_zeros, load, padded, splat, store, total
 from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp.online.constants import KNOWN_AFTER
 from ingp_ros.gp.online.data.samples import Design
 from ingp_ros.gp.online.exact import noise
 from ingp_ros.gp.online.exact.arrays import OutputArrays
-from ingp_ros.gp.online.exact.covariance import N_TERMS, Row, fill_temporal, todays_prior
+from ingp_ros.gp.online.exact.covariance import N_TERMS, STATIC, Row, fill_temporal, todays_prior
 from ingp_ros.gp.online.predictor.evaluation import Mean, Variance
 from ingp_ros.gp.online.predictor.projection import Projection, anchor_shape
 from ingp_ros.gp.online.state import ModelState
+
+
+@helper
+def _mixed(theta: Array, f: int, temporal: Array, j: int) -> Vector:
+    summed = splat(0.0)
+    for b in range(N_TERMS):
+        summed += theta[b, f] * load(temporal, (b, j))
+    return summed
 
 
 @helper
@@ -30,20 +38,19 @@ def _collapse_one(
     theta, size, factor = covariance.amplitudes, len(weights), 1.0 + hedge[0]
     fill_temporal(covariance, design, moment[0], moment[1], size, row.temporal)
     for j in range(0, size, LANES):
-        summed = splat(0.0)
-        for b in range(N_TERMS):
-            part = factor * load(alpha, j) * load(row.temporal, (b, j))
-            store(row.spatial, (b, j), part)
-            summed += theta[b, -1] * part
-        store(weights, j, summed)
-    for f in range(len(linear)):
+        store(weights, j, _mixed(theta, -1, row.temporal, j) * load(alpha, j) * factor)
+    for f in range(len(design.basis)):
         summed = splat(0.0)
         for j in range(0, size, LANES):
-            mixed = splat(0.0)
-            for b in range(N_TERMS):
-                mixed += theta[b, f] * load(row.spatial, (b, j))
-            summed += mixed * load(design.basis, (f, j))
-        linear[f] = total(summed) + hedge[1 + f]
+            summed += (
+                _mixed(theta, f, row.temporal, j) * load(alpha, j) * load(design.basis, (f, j))
+            )
+        linear[f] = factor * total(summed) + hedge[1 + f]
+    for f in range(len(design.memory)):
+        summed = splat(0.0)
+        for j in range(0, size, LANES):
+            summed += load(row.temporal, (STATIC, j)) * load(alpha, j) * load(design.memory, (f, j))
+        linear[len(design.basis) + f] = factor * covariance.memory[f] * total(summed)
 
 
 @jit
@@ -74,7 +81,7 @@ def take_mean(state: ModelState) -> Mean:
         coordinates=aligned_zeros(n_sets, samples.n_inputs, size),
         lengths=expansions.lengths[:n_sets, :, :size].copy(),
         weights=aligned_zeros(samples.n_outputs, size),
-        linear=np.zeros((samples.n_outputs, 1 + samples.n_inputs)),
+        linear=np.zeros((samples.n_outputs, 1 + samples.width)),
     )
     mean.coordinates[:] = expansions.coordinates[..., :size]
     scales, arrays = samples.output_scales, samples.design
@@ -87,7 +94,7 @@ def take_variance(state: ModelState, projections: Mapping[int, Projection]) -> V
     samples, covariance, running = state.samples, state.stack.covariance, state.stack.running
     layers, n_inputs, n_anchors = anchor_shape(samples, covariance.expansion.kind)
     n_anchors *= bool(projections)
-    n_outputs, n_features = samples.n_outputs, n_anchors + padded(1 + n_inputs)
+    n_outputs, n_features = samples.n_outputs, n_anchors + padded(1 + samples.width)
     is_known = float(samples.count >= min(KNOWN_AFTER, samples.capacity))
     widening = noise.widening(running.widening[:, 0], max(1, samples.count))
     variance = Variance(
@@ -98,6 +105,7 @@ def take_variance(state: ModelState, projections: Mapping[int, Projection]) -> V
         noise=covariance.noise.copy(),
         recent=running.recent_noise[:, 0].copy(),
         widening=np.where(samples.output_scales > 0, widening, is_known),
+        unconfirmed=running.unconfirmed[:, 0].copy(),
         correction=np.zeros((n_outputs, 2)),
     )
     for output, projection in projections.items():

@@ -9,7 +9,7 @@ from ingp_ros.compiled.simd import LANES, padded
 from ingp_ros.compiled.symmetric import MAX_PENDING
 from ingp_ros.gp.online.exact.eviction import evict
 from ingp_ros.gp.online.exact.output import OutputGP
-from ingp_ros.gp.online.options import ModelOptions, check_shape
+from ingp_ros.gp.online.options import ModelOptions
 from ingp_ros.gp.online.saving.storage import Contents
 from ingp_ros.gp.online.state import ModelState
 
@@ -18,7 +18,7 @@ _OPTIONS = "capacity outlier_threshold kernel method recent_samples old_weight x
 _COUNTERS = "n_updates n_repairs next_scaling"
 _CLOCK = "now last_time typical_step"
 _PROGRESS = "former_gain former_changes regime_age tuned_age tuning_interval lengths_age"
-_RUNNING = "recent_noise widening misfit suspicion cleared"  # The order of one array.
+_RUNNING = "recent_noise widening misfit suspicion cleared unconfirmed"  # The order of one array.
 
 
 def _get(owner: Any, keys: str) -> dict[str, Any]:
@@ -40,6 +40,7 @@ def _per_slot(state: ModelState) -> dict[str, Any]:
     arrays = {"raw": state.samples.raw, "clock": state.samples.design.clock}
     for gp in state.outputs:
         arrays |= _named(gp, extra_noise=gp.posterior.extra, relevance=gp.relevance)
+        arrays |= _named(gp, noise_floor=gp.posterior.floor)
         arrays |= _named(gp, **_get(gp.covariance, "regime current gain"))
         arrays |= _named(gp, **_get(gp.history, "recent surprise expected"))
     return {name: array[..., : state.samples.size] for name, array in arrays.items()}
@@ -70,7 +71,7 @@ def _solution(state: ModelState) -> dict[str, Any]:
 
 def pack(state: ModelState, metadata: dict[str, Any], compact: bool) -> Contents:
     samples = state.samples
-    header = _get(samples, "n_inputs n_outputs count") | _get(state, _COUNTERS)
+    header = _get(samples, "n_inputs n_outputs memory count") | _get(state, _COUNTERS)
     header |= {
         "options": _get(state.options, _OPTIONS),
         "clock": _get(state.clock, _CLOCK),
@@ -92,12 +93,23 @@ def _fill(views: dict[str, Any], saved: dict[str, Any]) -> None:
         array[...] = saved[name]
 
 
+def _from_format_1(contents: Contents) -> Contents:
+    """It had no memory, no noise floors and no `unconfirmed`."""
+    header: dict[str, Any] = contents.header | {"memory": []}
+    saved = dict(contents.arrays)
+    for output in header["outputs"]:
+        saved[f"output{output}.noise_floor"] = np.zeros(len(saved["order"]))
+        saved[f"output{output}.running"] = np.append(saved[f"output{output}.running"], 0.0)
+    return Contents(header, saved)
+
+
 def unpack(contents: Contents) -> ModelState:
     """Compiled code does not check its indices, so every one is checked here."""
+    if contents.header.get("version") == 1:
+        contents = _from_format_1(contents)
     header, saved = contents
     options = ModelOptions().changed(header["options"])
-    check_shape(header["n_inputs"], header["n_outputs"], options.capacity)
-    state = ModelState(header["n_inputs"], header["n_outputs"], options)
+    state = ModelState(header["n_inputs"], header["n_outputs"], options, tuple(header["memory"]))
     samples, order = state.samples, saved["order"]
     samples.count, samples.size = int(header["count"]), len(order)
     is_order = np.array_equal(np.sort(order), np.arange(padded(len(order))))

@@ -14,7 +14,7 @@ import numpy as np
 
 from ingp_ros.gp.online.options import MAX_BYTES
 
-FORMAT, VERSION = "ingp_ros model", 1
+FORMAT, VERSION = "ingp_ros model", 2
 MAX_FILE_BYTES = MAX_BYTES + 512 * 1024**2
 
 

@@ -20,6 +20,7 @@ from ingp_ros.gp.online.exact.covariance import (
     N_TERMS,
     REGIME,
     SLOW,
+    STATIC,
     Covariance,
     Row,
     fill_row,
@@ -75,6 +76,17 @@ def _amplitude_terms(
         traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
         for b in range(N_TERMS):
             _record(out, out.places.amplitudes[b, f], i, theta[b, f] * own, traces[b], pushes[b])
+
+
+@inner
+def _memory_terms(out: Derivatives, i: int, variances: Array, memory: Array) -> None:
+    """Follows `_amplitude_terms`, whose products it reuses."""
+    for f in range(len(memory)):
+        trace = push = splat(0.0)
+        for j in range(0, len(out.misfit), LANES):
+            trace += load(memory, (f, j)) * load(out.scratch, (STATIC, j))
+            push += load(memory, (f, j)) * load(out.scratch, (N_TERMS + STATIC, j))
+        _record(out, out.places.memory[f], i, variances[f] * memory[f, i], trace, push)
 
 
 @inner
@@ -157,10 +169,12 @@ def differentiate(
             store(out.misfit, j, weights[i] * load(weights, j) - load(out.misfit, j))
         fill_row(covariance, design, i, i, size, row)
         learned_noise = posterior.ordinary[i] - NUGGET * row.total[i] - LEAST_NOISE
+        learned_noise -= posterior.floor[i]
         row.total[i] *= 1.0 + NUGGET
         for b in range(N_TERMS):
             row.temporal[b, i] *= 1.0 + NUGGET
         _amplitude_terms(out, i, covariance.amplitudes, design.basis, weights, row)
+        _memory_terms(out, i, covariance.memory, design.memory)
         _precision_terms(out, i, covariance, row)
         _time_terms(out, i, covariance, design.clock, weights, row, last_change)
         for f, p in enumerate(out.places.noise):
