@@ -203,6 +203,8 @@ class DynamicsLearner:
     def fitting_model(self) -> DynamicsModel | None:
         """The model for the pairing's channels. It first moves the trainer to them, if it can."""
         heard = self.pairing.channels
+        if heard and self.channels and self.has_learned and heard != self.channels:
+            heard = self.pairing.channels = heard.ordered_like(self.channels)
         if heard and heard != self.channels:
             if not (self.has_learned and self.channels):
                 self.channels = heard

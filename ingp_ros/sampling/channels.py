@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +68,12 @@ class Channels:
             for name, a, b in zip(self.state, start, end, strict=True)
         ]
 
+    def ordered_like(self, other: "Channels") -> "Channels":
+        """Channels are matched by name: a log's export may have sorted them."""
+        if {*self.inputs} != {*other.inputs} or {*self.outputs} != {*other.outputs}:
+            return self
+        return replace(self, inputs=other.inputs, outputs=other.outputs)
+
     def difference_from(self, other: "Channels") -> str:
         """Why a model of the other channels cannot serve these, or nothing if it can."""
         for part in ("inputs", "outputs"):
@@ -115,7 +121,7 @@ def choose(
     settings: LearnerSettings, state: tuple[str, ...], sources: Sequence[tuple[str, ...]]
 ) -> Channels:
     """From the names in the state and in each signal source."""
-    if state[0] == "state[0]":
+    if state != BODY and not any(name.endswith(".position") for name in state):
         state = _renamed(state, settings.state_names, "state_names")
     split = len(settings.command_topics)
     commands = _renamed(sum(sources[:split], ()), settings.command_names, "command_names")
