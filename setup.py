@@ -5,7 +5,8 @@ from setuptools import find_packages, setup
 
 PACKAGE = "ingp_ros"
 NODES = ["learner", "controller", "simulator"]
-TOOLS = ["pandas>=1.5", "pyyaml>=5.4", "rich>=12", "rosbags>=0.10"]
+TOOLS = ["pandas>=1.5", "pyyaml>=5.4", "rich>=12"]
+TOOLS += ["rosbags>=0.10.11", "mcap>=1.2", "lz4>=4", "zstandard>=0.20", "pyulog>=1.0"]
 
 data_files = [
     ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -2,10 +2,14 @@
 
 import argparse
 import math
+import os
+import shlex
 import sys
 from pathlib import Path
 
 from ingp_ros.threads import use_one_blas_thread
+
+_LONGEST_REFUSAL = 700
 
 
 def _positive(text: str) -> float:
@@ -17,6 +21,10 @@ def _positive(text: str) -> float:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,8 +41,8 @@ def _parser() -> argparse.ArgumentParser:
 
     replay = commands.add_parser("replay", help="learn from logs, predicting each sample first")
     add = replay.add_argument
-    add("logs", nargs="+", type=Path, metavar="LOG", help="a bag, a CSV file, or a folder of them")
-    add("--state", type=_names, default=[], metavar="NAMES", help="a topic, or columns")
+    add("logs", nargs="+", type=_path, metavar="LOG", help="a bag, .ulg or CSV file, or a folder")
+    add("--state", type=_names, default=[], metavar="NAMES", help="topic[:field], or columns")
     add(
         "--command",
         type=_names,
@@ -45,7 +53,16 @@ def _parser() -> argparse.ArgumentParser:
     clock = replay.add_mutually_exclusive_group()
     clock.add_argument("--time", metavar="COLUMN", help="the time column of a CSV file")
     clock.add_argument("--rate", type=_positive, metavar="HZ", help="rows per second, instead")
-    add("--dt", type=_positive, metavar="S", help="the prediction step (0.25)")
+    add("--time-unit", choices=("s", "ms", "us", "ns"), help="that of the time column")
+    add(
+        "--messages",
+        type=_path,
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help=".msg files, for types that a bag does not define",
+    )
+    add("--dt", type=_positive, metavar="S", help="the prediction step (0.25, if it suits the log)")
     add("--params", type=Path, metavar="FILE", help="the node's parameter file")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="any learner parameter")
     add("--json", action="store_true", help="print one JSON object, and no table")
@@ -53,6 +70,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--save", type=Path, metavar="MODEL", help="write a model that the node starts from")
     add("--write-params", type=Path, metavar="FILE", help="write the matching parameter file")
     return parser
+
+
+def _refusal(error: Exception) -> str:
+    """One line, and where names are missing a command to copy and edit."""
+    if isinstance(error, OSError) and error.filename:
+        return f"ingp: {error.filename}: {error.strerror}"
+    text = " ".join(str(error).split("\n"))
+    if len(text) > _LONGEST_REFUSAL:
+        text = f"{text[: _LONGEST_REFUSAL - 150]} ... {text[-150:]}"
+    options = getattr(error, "options", {})
+    words = [word for option, names in options.items() for word in (option, ",".join(names))]
+    example = f"\nEdit and run: {shlex.join(['ingp', *sys.argv[1:], *words])}" if words else ""
+    return f"ingp: {text}{example}"
 
 
 def main() -> None:
@@ -68,6 +98,6 @@ def main() -> None:
         extra = "standalone" if arguments.action == "demo" else "tools"
         sys.exit(f"ingp: {error.name} is missing; install ingp_ros with its extra [{extra}]")
     except (OSError, ValueError) as error:
-        sys.exit(f"ingp: {error}")
+        sys.exit(_refusal(error))
     except KeyboardInterrupt:
         sys.exit(130)

@@ -18,10 +18,17 @@ class Log(Protocol):
     def progress(self) -> float:
         """The share that `events` has read."""
 
+    @property
+    def notes(self) -> list[str]:
+        """What was lost, as far as it has been read."""
+
     def select(
         self, settings: LearnerSettings, state: list[str], commands: list[str]
     ) -> LearnerSettings:
         """Settings that name these sources, or the obvious ones where a list is empty."""
+
+    def label(self, source: int) -> str:
+        """The selected topic or columns, for messages."""
 
     def events(self, settings: LearnerSettings) -> Iterator[Event]:
         """The selected messages, in order of arrival."""

@@ -68,6 +68,13 @@ class Pairing:
         return self._differentiator.notes
 
     @property
+    def rate_fault(self) -> str:
+        """Empty unless the states come too rarely for dt."""
+        period, dt = f"{self._timeline.period:.2g}", self.settings.dt
+        fault = f"states come every {period} s, too rarely for dt {dt:g}; set dt to {period}"
+        return fault if self._timeline.n_rare > 1 else ""
+
+    @property
     def _is_doubtful(self) -> bool:
         """Whether the states may not mean what they seem to. No sample is made of such."""
         in_degrees = self._degrees is not None and self._degrees.is_doubtful
@@ -279,9 +286,5 @@ class Pairing:
     def _refuse_unfit(self, moment: Moment, values: list[float]) -> None:
         if self._degrees:
             self._degrees.update(moment.time, values, moment.continues)
-        timeline, dt = self._timeline, self.settings.dt
-        if timeline.n_rare >= _RARE_STATES and self.settings.learning:
-            period = f"{timeline.period:.2g}"
-            raise BadMessage(
-                f"states come every {period} s, too rarely for dt {dt:g}; set dt to {period}"
-            )
+        if self._timeline.n_rare >= _RARE_STATES and self.settings.learning:
+            raise BadMessage(self.rate_fault)

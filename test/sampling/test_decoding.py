@@ -54,7 +54,7 @@ def test_mistakes_are_named():
     kind = "sensor_msgs/msg/BatteryState"
     with pytest.raises(BadMessage, match="did you mean 'voltage'"):
         signal_decoder("battery:votage", kind)(bags.build(kind))
-    with pytest.raises(ValueError, match="Odometry"):
-        state_decoder(kind)
+    with pytest.raises(ValueError, match="mixes frames"):
+        state_decoder("tf2_msgs/msg/TFMessage")
     with pytest.raises(BadMessage, match="quaternion"):
         state_decoder("geometry_msgs/msg/PoseStamped")(bags.build("geometry_msgs/msg/PoseStamped"))

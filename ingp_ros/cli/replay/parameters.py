@@ -26,7 +26,9 @@ def read(path: Path) -> dict[str, Any]:
     try:
         sections = _sections(yaml.safe_load(path.read_bytes()))
     except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not YAML: {error}") from None
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise ValueError(f"{path}{where}: this is not YAML") from None
     own = [name for name in sections if name.endswith("/" + _NODE)]
     shared = [name for name in sections if name.endswith("*")]
     if len([name for name in own if "*" not in name]) > 1:
@@ -46,5 +48,13 @@ def text(settings: LearnerSettings) -> str:
     """The topics, dt, and whatever differs from the defaults."""
     defaults, always = asdict(LearnerSettings()), ("state_topic", "command_topics", "dt")
     values = {k: v for k, v in asdict(settings).items() if k in always or v != defaults[k]}
-    tree = {f"/**/{_NODE}": {"ros__parameters": values}}
-    return yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    lines = [f"    {name}: {_ros_yaml(value)}\n" for name, value in values.items()]
+    return f"/**/{_NODE}:\n  ros__parameters:\n" + "".join(lines)
+
+
+def _ros_yaml(value: Any) -> str:
+    """All text is quoted: ROS reads a bare y, n or 1e3 otherwise than PyYAML does."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_ros_yaml, value or ('',)))}]"
+    style = '"' if isinstance(value, str) else None
+    return yaml.safe_dump(value, default_style=style, allow_unicode=True, width=1e9).split("\n")[0]

@@ -1,7 +1,7 @@
 """Logs through the learner that the node runs on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ingp_ros.cli.replay.scores import Scores
@@ -23,7 +23,8 @@ class Mark(NamedTuple):
 @dataclass
 class Skipped:
     count: int = 0
-    first: str = ""
+    reasons: dict[int, str] = field(default_factory=dict)  # The first, by source.
+    used: set[int] = field(default_factory=set)  # The sources that gave anything.
 
 
 def states(pairing: Pairing, events: Iterable[Event], skipped: Skipped) -> Iterator[State]:
@@ -36,9 +37,10 @@ def states(pairing: Pairing, events: Iterable[Event], skipped: Skipped) -> Itera
                 pairing.add_signal(source, arrival, reading)
             elif state := pairing.add_state(arrival, reading):
                 yield state
+            skipped.used.add(source)
         except BadMessage as error:
             skipped.count += 1
-            skipped.first = skipped.first or str(error)
+            skipped.reasons.setdefault(source, str(error))
 
 
 class Replay:
@@ -50,7 +52,8 @@ class Replay:
         self.scores: Scores | None = None
         self.outliers: list[Mark] = []
         self.changes: list[Mark] = []
-        self.skipped = Skipped()
+        self.n_skipped, self.first_skipped = 0, ""
+        self.notes: list[str] = []
         self.duration = 0.0
         self._origin = 0.0  # What to take from a state's time to put it on the marks' axis.
 
@@ -61,7 +64,8 @@ class Replay:
         learner, last, n_states, n_samples = self.learner, None, 0, 0
         learner.start_over(settings)
         learner.interrupt()
-        for state in states(learner.pairing, log.events(settings), self.skipped):
+        skipped = Skipped()
+        for state in states(learner.pairing, log.events(settings), skipped):
             if last is None or state.time < last:
                 self._origin = state.time - self.duration
             last, n_states, self.duration = state.time, n_states + 1, state.time - self._origin
@@ -80,8 +84,13 @@ class Replay:
                 n_samples += 1
                 on_progress(log.progress)
         if not n_samples:
-            cause = self._why_none(learner.pairing, n_states)
-            raise ValueError(f"{log.name} gives no sample: {cause}")
+            cause = _why_none(log, learner.pairing, skipped, n_states)
+            raise ValueError("; ".join([f"{log.name} gives no sample: {cause}", *log.notes[:1]]))
+        self.n_skipped += skipped.count
+        for source, reason in skipped.reasons.items():
+            self.first_skipped = self.first_skipped or f"on {log.label(source)}, {reason}"
+        notes = log.notes + [f"on {log.label(STATE)}, {note}" for note in learner.pairing.notes]
+        self.notes += [note for note in notes if note not in self.notes]
 
     def _mark(self, verdict: Verdict) -> None:
         if verdict.check and not verdict.is_trusted:
@@ -95,16 +104,18 @@ class Replay:
             del self.outliers[len(self.outliers) - len(while_changing) :]
             self.outliers += [m for m in while_changing if m.channel not in change.outputs]
 
-    def _why_none(self, pairing: Pairing, n_states: int) -> str:
-        skipped = (
-            f"; {self.skipped.count} messages were skipped, the first because {self.skipped.first}"
-        )
-        if not n_states:
-            cause = "it has no usable state"
-        elif pairing.channels is None:
-            cause = "a command or an extra input never has a usable value"
-        elif pairing.n_breaks + pairing.n_repeats > n_states / 2:
-            cause = "its times repeat, go backwards or jump; check the order of its rows"
-        else:
-            cause = f"no {pairing.settings.dt:g} s of states have a known command"
-        return cause + (skipped if self.skipped.count else "")
+
+def _why_none(log: Log, pairing: Pairing, skipped: Skipped, n_states: int) -> str:
+    for source in (STATE, *range(len(pairing.signals))):
+        if source not in skipped.used:
+            reason = skipped.reasons.get(source, "it is empty")
+            return f"nothing on {log.label(source)} is usable: {reason}"
+    state = log.label(STATE)
+    if fault := pairing.rate_fault:
+        return f"on {state}, {fault}"
+    if pairing.n_breaks + pairing.n_repeats > n_states / 2:
+        return f"the times of {state} repeat, go backwards or jump; check the order of the rows"
+    for source, reason in skipped.reasons.items():
+        if skipped.count > n_states / 2:
+            return f"on {log.label(source)}, {reason}"
+    return f"no {pairing.settings.dt:g} s of {state} have a known command on {log.label(0)}"

@@ -21,6 +21,11 @@ def glitches(y: Array) -> NDArray[np.bool_]:
     return (far & (far.mean(axis=0) < 0.02) & (sizes > 0.5 * sizes.max(axis=0))).any(axis=1)
 
 
+def moves(sizes: Array) -> NDArray[np.bool_]:
+    """By channel, from the size of its changes: whether they are more than rounding noise."""
+    return (sizes > 1e-15) & ((sizes > 1e-9) | (sizes > 1e-6 * sizes.max()))
+
+
 class Scores:
     def __init__(self, outputs: tuple[str, ...]) -> None:
         self.outputs = outputs
@@ -57,7 +62,7 @@ class Scores:
 
     @property
     def is_moving(self) -> NDArray[np.bool_]:
-        return self._squares[1] > 0
+        return moves(self.rmse_no_change)
 
     @property
     def coverage(self) -> Array:

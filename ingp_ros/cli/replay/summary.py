@@ -34,8 +34,9 @@ def summarise(replay: Replay, settings: LearnerSettings, estimated_delay: float)
         "samples": scores.count,
         "samples_scored": scores.n_scored,
         "glitches": scores.n_glitches,
-        "skipped": replay.skipped.count,
-        "first_skipped": replay.skipped.first,
+        "skipped": replay.n_skipped,
+        "first_skipped": replay.first_skipped,
+        "notes": replay.notes,
         "dt": settings.dt,
         "command_delay": settings.command_delay,
         "estimated_delay": estimated_delay,
@@ -78,7 +79,7 @@ def notes(summary: dict[str, Any]) -> list[str]:
         lines.append(
             f"{summary['skipped']} messages were skipped. The first: {summary['first_skipped']}."
         )
-    return lines
+    return lines + [f"Note: {note}." for note in summary["notes"]]
 
 
 def show(summary: dict[str, Any]) -> None:

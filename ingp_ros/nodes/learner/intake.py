@@ -9,8 +9,11 @@ from rclpy.node import Node
 from ingp_ros.nodes.base import now
 from ingp_ros.nodes.follower import Callback, Follower, check_topic
 from ingp_ros.nodes.health import Health
+from ingp_ros.nodes.learner.losses import Losses
+from ingp_ros.nodes.learner.predictions import answer_type, usual_answer_type
 from ingp_ros.sampling import decoding
 from ingp_ros.sampling.decoding import BadMessage
+from ingp_ros.sampling.messages import fields
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Pairing, State
 
@@ -19,9 +22,10 @@ OnState = Callable[[Any, State | None, str], None]  # The message, its state, an
 
 
 def check_topics(settings: LearnerSettings) -> None:
-    check_topic(settings.state_topic)
-    for source in settings.signal_sources:
-        check_topic(decoding.split_source(source)[0])
+    for source in (settings.state_topic, *settings.signal_sources):
+        topic, field = decoding.split_source(source)
+        check_topic(topic)
+        fields.parse(field)
 
 
 class Intake:
@@ -37,14 +41,16 @@ class Intake:
         check_topics(settings)
         self._node, self._health = node, health
         self._on_state_type, self._on_state = on_state_type, on_state
-        self._state = Follower(node, settings.state_topic, self._connect_state)
+        state_topic, self._state_field = decoding.split_source(settings.state_topic)
+        self._state = Follower(node, state_topic, self._connect_state)
         self._signals = [
             Follower(
                 node, decoding.split_source(source)[0], partial(self._connect, index), latched=True
             )
             for index, source in enumerate(settings.signal_sources)
         ]
-        self._last_number = 0
+        self._losses = Losses()
+        self._answer_type = ""  # That of the predictions, once the state's kind is known.
         self._n_repeats = 0
         self._notes: tuple[str, ...] = ()
 
@@ -122,9 +128,16 @@ class Intake:
 
         return on_message
 
+    def _answer_in(self, message_type: str) -> None:
+        if message_type != self._answer_type:
+            self._answer_type = message_type
+            self._on_state_type(message_type)
+
     def _connect_state(self, message_type: str) -> Callback:
-        decode, topic = decoding.state_decoder(message_type), self._state.topic
-        self._on_state_type(message_type)
+        decode, topic = decoding.state_decoder(message_type, self._state_field), self._state.topic
+        self._answer_type = ""
+        if not self._state_field:
+            self._answer_in(usual_answer_type(message_type))
 
         def on_message(message: Any, info: dict[str, Any]) -> None:
             for follower, signal in zip(self._signals, self.pairing.signals, strict=True):
@@ -132,14 +145,14 @@ class Intake:
                 if not follower.has_publisher and self.pairing.settings.lapsed_command != "zero":
                     signal.forget()
             try:
-                state, fault = self.pairing.add_state(self._arrival(info), decode(message)), ""
+                reading = decode(message)
+                self._answer_in(self._answer_type or answer_type(reading))
+                state, fault = self.pairing.add_state(self._arrival(info), reading), ""
             except ValueError as error:
                 state, fault = None, self._refuse(topic, error)
-            self._on_state(message, state, fault)
+            if self._answer_type:
+                self._on_state(message, state, fault)
             self._health.hear(topic)
-            number = info.get("publication_sequence_number") or 0
-            if self._last_number and number > self._last_number + 1:
-                self._health.counts["states_missed"] += number - self._last_number - 1
-            self._last_number = number
+            self._health.counts["states_missed"] += self._losses.before(info)
 
         return on_message

@@ -1,6 +1,5 @@
 """`dynamics_prediction`, in the message type that suits the state."""
 
-from array import array
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,23 @@ from rclpy.node import Node
 from ingp_ros.dynamics.forecast import Forecast, PoseForecaster, unknown
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.follower import message_class
-from ingp_ros.sampling.decoding import ARRAY_TYPES, BODY
+from ingp_ros.sampling.decoding import ARRAY_TYPES, BODY, POSE, STATE_TYPES, Reading
 from ingp_ros.sampling.pairing import Sample
+
+_ODOMETRY, _JOINTS = "nav_msgs/msg/Odometry", "sensor_msgs/msg/JointState"
+
+
+def usual_answer_type(state_type: str) -> str:
+    """Empty where only a message can show it."""
+    if state_type in (*ARRAY_TYPES, _JOINTS):
+        return state_type
+    return _ODOMETRY if any(state_type in rank for rank in STATE_TYPES) else ""
+
+
+def answer_type(state: Reading) -> str:
+    if state.joints:
+        return _JOINTS
+    return _ODOMETRY if state.names in (BODY, POSE) else ARRAY_TYPES[0]
 
 
 def set_vector(field: Any, values: Any) -> None:
@@ -24,10 +38,9 @@ def set_pose(pose: Any, position: Any, quaternion: Any) -> None:
 
 
 class Predictions:
-    def __init__(self, node: Node, state_type: str, dt: float) -> None:
-        self._node, self._is_array = node, state_type in ARRAY_TYPES
-        self._is_body = not (self._is_array or state_type.endswith("JointState"))
-        self._class = Odometry if self._is_body else message_class(state_type)
+    def __init__(self, node: Node, message_type: str, dt: float) -> None:
+        self._node, self._is_array = node, message_type in ARRAY_TYPES
+        self._is_body, self._class = message_type == _ODOMETRY, message_class(message_type)
         names = [topics.PREDICTION] if self._is_body else [topics.PREDICTION, topics.STDDEV]
         self._publishers = [
             node.create_publisher(self._class, name, topics.DEPTH) for name in names
@@ -49,8 +62,9 @@ class Predictions:
             self._publishers, forecast or ([], []), unknown(1), strict=True
         ):
             if self._is_array:
-                data = np.clip(values or default * len(source.data), -1e30, 1e30)  # Fits float32.
-                message = self._class(data=array(source.data.typecode, data))
+                count = len(names) or len(source.data if isinstance(source, self._class) else "")
+                data = np.clip(values or default * count, -1e30, 1e30)  # Fits float32.
+                message = self._class(data=data.tolist())
             else:
                 by_name = dict(zip(names, values, strict=False))
                 message = self._class(header=source.header, name=source.name)
@@ -68,7 +82,9 @@ class Predictions:
 
     def _publish_body(self, source: Any, state: list[float], forecast: Forecast) -> None:
         message, frame = self._odometry, getattr(source, "child_frame_id", "") or "base_link"
-        message.header.stamp, message.header.frame_id = source.header.stamp, frame
+        has_stamp = hasattr(source, "header")
+        stamp = source.header.stamp if has_stamp else self._node.get_clock().now().to_msg()
+        message.header.stamp, message.header.frame_id = stamp, frame
         message.child_frame_id = f"{frame}_predicted"
         shift, turn, variances = self._pose.forecast(state, forecast)
         set_pose(message.pose.pose, shift, turn)

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from ingp_ros.compiled.jit import Array
-from ingp_ros.logs import csv_lines
+from ingp_ros.logs import choosing
+from ingp_ros.logs.tables.lines import ZEROS, Quotes, read_lines
 
 _HEAD_LINES, _CHUNK_ROWS = 200, 20_000
 _NUMBER = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*([eE][-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
@@ -29,6 +30,11 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
     return [
         next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
     ]
+
+
+def _plotjuggler_header(line: str) -> list[str]:
+    """It quotes nothing, so a name such as covariance/[0,1] holds a bare comma."""
+    return re.split(r",(?![^\[\]]*\])", line.strip())
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -66,11 +72,20 @@ class Table:
         options = []
         for separator in ",;\t| ":
             rows = _split(lines, separator)
+            if (
+                separator == ","
+                and lines
+                and lines[0].startswith("__time,")
+                and '"' not in lines[0]
+            ):
+                rows[0] = _plotjuggler_header(lines[0])
             if found := _header(rows):
                 header, n_names, data = found
                 width = _usual_width(rows[data:])
                 fits = not width or abs(width - len(rows[header])) <= 1
                 options.append(((data < len(rows), fits, n_names), separator, rows, header, data))
+        if not options and "---\n" in lines:
+            raise ValueError(f"{path} is the YAML that topic echo prints; record a bag instead")
         if not options:
             raise ValueError(f"{path} has no header row that names its columns")
         _, self._separator, rows, header, self._first_data = max(
@@ -86,13 +101,27 @@ class Table:
         return open(self.path, encoding="utf-8-sig", errors="replace")
 
     def _lines(self, file: Any) -> Iterator[str]:
-        for number, line in enumerate(csv_lines.lines(file, self.path), 1):
-            if line is csv_lines.ZEROS and not self.notes:
+        for number, line in enumerate(read_lines(file, self.path), 1):
+            if line is ZEROS and not self.notes:
                 self.notes.append(
                     f"{self.path} holds zeros from line {number}, as after a power cut; "
                     "the rows that are whole were read"
                 )
-            yield "\n" if line is csv_lines.ZEROS else line
+            yield "\n" if line is ZEROS else line
+
+    def rejoined(self, names: Sequence[str]) -> list[str]:
+        """Put back together a column's name that the command line split at its commas."""
+        whole = {re.sub(r", *", ",", column): column for column in self.columns if "," in column}
+        joined, start = [], 0
+        while start < len(names):
+            ends = range(len(names), start + 1, -1)
+            end = next((e for e in ends if ",".join(names[start:e]) in whole), start + 1)
+            joined.append(whole.get(",".join(names[start:end]), names[start]))
+            start = end
+        return joined
+
+    def has_all(self, names: Sequence[str]) -> bool:
+        return all(choosing.match(name, self.columns) for name in self.rejoined(names))
 
     def first_cell(self, column: str) -> str:
         index = self.columns.index(column)
@@ -112,7 +141,7 @@ class Table:
         indices = {self.columns.index(name): name for name in columns}
         size, width = self.path.stat().st_size, len(self.columns)
         n_rows, first = max(1000, min(_CHUNK_ROWS, 500_000 // width)), self._first_data + 1
-        quotes = csv_lines.Quotes(self._separator, _usual_width(self._head))
+        quotes = Quotes(self._separator, _usual_width(self._head))
         with self._open() as file:
             lines = quotes.mended(itertools.islice(self._lines(file), self._first_data, None))
             while block := list(itertools.islice(lines, n_rows)):

@@ -12,7 +12,7 @@ _LONGEST_LINE = 1 << 20
 _LONGEST_NOTE = 100  # Lines that a quoted cell may span.
 
 
-def lines(file: TextIO, path: Path) -> Iterator[str]:
+def read_lines(file: TextIO, path: Path) -> Iterator[str]:
     """A line that holds zeros, as a power cut leaves them, becomes ZEROS."""
     for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
         if "\0" in line:

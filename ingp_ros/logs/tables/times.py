@@ -2,13 +2,14 @@
 
 import re
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.logs import choosing
-from ingp_ros.logs.table import Table
+from ingp_ros.logs.tables.table import Table
 
 _USUAL = r"(%|__)?(t|time|timestamp|stamp|seconds?|secs?|date ?time)"
 _UNITS = {"ns": 1e-9, "nsec": 1e-9, "us": 1e-6, "µs": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3}
@@ -16,7 +17,18 @@ _UNITS |= {"millis": 1e-3, "micros": 1e-6, "s": 1.0, "sec": 1.0, "min": 60.0}
 _LONGEST_STEP = 5.0  # s. A longer one suggests another unit.
 
 
-def find_column(table: Table, given: str | None) -> str:
+class Clock(NamedTuple):
+    """What the user said about the time."""
+
+    column: str | None = None
+    unit: str | None = None
+    rate: float | None = None
+
+    def column_of(self, table: Table) -> str | None:
+        return None if self.rate else _find_column(table, self.column)
+
+
+def _find_column(table: Table, given: str | None) -> str:
     if given:
         return choosing.find(given, table.columns, "column", str(table.path))
     for pattern in (_USUAL + r"([\s_(\[].*)?", r"(.*[\s_])?time(stamp)?([\s_(\[].*)?"):
@@ -34,9 +46,9 @@ def find_column(table: Table, given: str | None) -> str:
 class TimeReader:
     """Settles the unit or the date format on the first rows, and keeps to it."""
 
-    def __init__(self, table: Table, column: str) -> None:
+    def __init__(self, table: Table, column: str, unit: str | None) -> None:
         self._table, self._column = table, column
-        self._unit: float | None = None
+        self._unit = _UNITS[unit] if unit else None
         self._last: tuple[float, float] | None = None  # The last clock time, as read and unwrapped.
 
     def seconds(self, cells: pd.Series) -> Array:
@@ -60,8 +72,8 @@ class TimeReader:
         steps = np.diff(values)
         if (steps > 0).any() and (step := np.median(steps[steps > 0])) >= _LONGEST_STEP:
             raise ValueError(
-                f"{self._table.path}: {self._column!r} steps by {step:g}, too much for seconds. "
-                "End its name with its unit (_s, _ms, _us or _ns), or give --rate"
+                f"{self._table.path}: {self._column!r} steps by {step:g}, too much for seconds; "
+                "give --time-unit s, ms, us or ns"
             )
         return 1.0
 

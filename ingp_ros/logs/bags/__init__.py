@@ -1,0 +1,1 @@
+"""ROS bags, file by file, whole or cut short."""

@@ -1,0 +1,1 @@
+"""Which numbers of a message are meant, and what they stand for."""
