@@ -15,9 +15,12 @@ from rclpy.serialization import deserialize_message, serialize_message
 from rclpy.time import Time
 from ros import stamp
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float32MultiArray, Float64
+from std_msgs.msg import Float32MultiArray, Float64, Float64MultiArray
 
 from ingp_ros import DynamicsClient, OnlineInGP
+from ingp_ros.cli.replay import parameters
+from ingp_ros.nodes.learner.losses import Losses
+from ingp_ros.sampling.options import LearnerSettings
 
 ARM_YAML = """
 dynamics_learner:
@@ -211,3 +214,30 @@ def test_a_slow_simulator_whose_twist_is_empty_is_learned(graph):
         edit=simulated,
     )
     assert graph.health()["time_breaks"] < 3
+
+
+def test_a_written_parameter_file_loads_in_ros_and_fields_can_be_the_state(graph, tmp_path):
+    names = {"state_names": ["y", "n"], "command_names": ["1e3"], "model_path": "~/no: #where"}
+    sources = {"state_topic": "odom:twist.twist.linear.x,twist.twist.angular.z", "dt": DT}
+    settings = LearnerSettings(**names, **sources, command_topics=["cmd_vel:linear.x"])
+    (tmp_path / "robot.yaml").write_text(parameters.text(settings))
+    options = "--params-file", tmp_path / "robot.yaml", "-p", f"model_path:={tmp_path / 'model'}"
+    learner, cart = graph.start("learner", *options), Cart(graph)
+    graph.node.destroy_subscription(list(graph.node.subscriptions)[-1])  # The cart's, of Odometry.
+    answers = graph.record("dynamics_prediction", Float64MultiArray)
+    cart.teach(10)
+    assert "learning y n from y n 1e3" in learner.output and len(answers[-1].data) == 2
+
+
+def test_lost_states_are_counted_with_or_without_sequence_numbers():
+    sent = [step for step in range(1, 100) if step not in (40, 60, 61)]
+    for numbered in (True, False):
+        losses = Losses()
+        infos = [
+            {
+                "publication_sequence_number": step if numbered else None,
+                "source_timestamp": step * 1e7,
+            }
+            for step in sent
+        ]
+        assert sum(map(losses.before, infos)) == 3

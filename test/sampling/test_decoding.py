@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from ingp_ros.sampling.decoding import BadMessage, signal_decoder, state_decoder
+from ingp_ros.sampling.decoding import POSE, BadMessage, signal_decoder, state_decoder
 
 bags = pytest.importorskip("bags")
+ARRAY = "std_msgs/msg/Float64MultiArray"
 JOINTS = "sensor_msgs/msg/JointState"
 
 
@@ -58,3 +59,32 @@ def test_mistakes_are_named():
         state_decoder("tf2_msgs/msg/TFMessage")
     with pytest.raises(BadMessage, match="quaternion"):
         state_decoder("geometry_msgs/msg/PoseStamped")(bags.build("geometry_msgs/msg/PoseStamped"))
+
+
+@pytest.mark.parametrize(
+    ("field", "indices"),
+    [("data[-1]", [3]), ("data[1:3]", [1, 2]), ("data[::2]", [0, 2]), ("data/2,data[0]", [2, 0])],
+)
+def test_indices_and_slices_are_pythons(field, indices):
+    message = bags.build(ARRAY, {"data": np.arange(4.0)})
+    reading = signal_decoder(f"cmd:{field}", ARRAY)(message)
+    assert reading[:2] == (tuple(f"cmd[{index}]" for index in indices), indices)
+
+
+@pytest.mark.parametrize(
+    "field",
+    ["data[4]", "data[-5]", "data[2:9]", "data[2:2]", "data[1", "data[1]x", "data[1.5]", "."],
+)
+def test_a_field_that_is_not_there_is_never_read_as_another(field):
+    with pytest.raises(ValueError, match=r"is not a field|has 4 elements"):
+        signal_decoder(f"cmd:{field}", ARRAY)(bags.build(ARRAY, {"data": np.arange(4.0)}))
+
+
+def test_a_pose_inside_a_message_is_a_body():
+    poses = [
+        bags.build("geometry_msgs/msg/Pose", {"position.x": x, "orientation.w": 1.0})
+        for x in (1.0, 2.0)
+    ]
+    kind = "geometry_msgs/msg/PoseArray"
+    reading = state_decoder(kind, "poses[1]")(bags.build(kind, {"poses": poses}))
+    assert reading[:2] == (POSE, [2.0, 0, 0, 0, 0, 0])

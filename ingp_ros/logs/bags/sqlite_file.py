@@ -1,5 +1,6 @@
 """sqlite3 files, which are only ever read."""
 
+import os
 import shutil
 import sqlite3
 import struct
@@ -17,18 +18,22 @@ MAGIC = b"SQLite format 3\0"
 
 class SqliteFile:
     def __init__(self, path: Path) -> None:
-        journal = path.with_name(path.name + "-wal")
-        self._address = f"{path.resolve().as_uri()}?immutable=1"
-        if journal.exists() and journal.stat().st_size:
-            # A recorder that was killed left its last messages there. Merging them writes.
-            self._copies = TemporaryDirectory()
-            copy, _ = (
-                Path(shutil.copyfile(p, Path(self._copies.name, p.name))) for p in (path, journal)
-            )
-            self._address = copy.as_uri()
         with path.open("rb") as file:
             page, n_pages = struct.unpack(">16xH10xI", file.read(32))
-        self.is_cut = path.stat().st_size < (65536 if page == 1 else page) * n_pages
+        page, size = 65536 if page == 1 else page, path.stat().st_size
+        journal = path.with_name(path.name + "-wal")
+        has_journal = journal.exists() and journal.stat().st_size > 0
+        self.is_cut = size < page * n_pages
+        self._address = f"{path.resolve().as_uri()}?immutable=1"
+        if has_journal or size % page:
+            # A recorder that was killed left its last messages in the journal, and merging them
+            # writes. And sqlite would fill half a page with zeros, which pass for numbers.
+            self._copies = TemporaryDirectory()
+            copy = shutil.copyfile(path, Path(self._copies.name, path.name))
+            os.truncate(copy, size - size % page)
+            if has_journal:
+                shutil.copyfile(journal, copy.with_name(journal.name))
+            self._address = copy.as_uri()
         counts = Counter(key for (key,) in self._rows("SELECT topic_id FROM messages NOT INDEXED"))
         texts = {}
         if any(self._rows("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'")):
