@@ -23,7 +23,7 @@ def glitches(y: Array) -> NDArray[np.bool_]:
 
 def moves(sizes: Array) -> NDArray[np.bool_]:
     """By channel, from the size of its changes: whether they are more than rounding noise."""
-    return (sizes > 1e-15) & ((sizes > 1e-9) | (sizes > 1e-6 * sizes.max()))
+    return (sizes > 1e-12) & ((sizes > 1e-9) | (sizes > 1e-6 * sizes.max()))
 
 
 class Scores:

@@ -30,13 +30,14 @@ def summarise(replay: Replay, settings: LearnerSettings, estimated_delay: float)
     def by_channel(values: Array) -> dict[str, float]:
         return dict(zip(scores.outputs, values.tolist(), strict=True))
 
+    still = [] if scores.is_moving.any() else ["no channel changes by more than rounding noise"]
     return {
         "samples": scores.count,
         "samples_scored": scores.n_scored,
         "glitches": scores.n_glitches,
         "skipped": replay.n_skipped,
         "first_skipped": replay.first_skipped,
-        "notes": replay.notes,
+        "notes": replay.notes + still,
         "dt": settings.dt,
         "command_delay": settings.command_delay,
         "estimated_delay": estimated_delay,
