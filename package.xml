@@ -22,6 +22,13 @@
   <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
+  <!-- For ingp replay. It also needs mcap and pyulog, which have no rosdep key: see the README. -->
+  <exec_depend>python3-pandas</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-rosbags-pip</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
+  <exec_depend>ros2run</exec_depend>
 
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-hypothesis</test_depend>

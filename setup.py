@@ -27,7 +27,8 @@ setup(
     package_data={PACKAGE: ["py.typed", "cli/*.yaml", "cli/report/*.css"]},
     data_files=data_files,
     python_requires=">=3.10",
-    install_requires=["numba>=0.56", "numpy>=1.21", "scipy>=1.8"],
+    # compiled/jit.py uses numba's internals, so its bounds are the versions that were tried.
+    install_requires=["numba>=0.56,<0.69", "numpy>=1.21", "scipy>=1.8"],
     extras_require={
         "tools": TOOLS,
         "standalone": [*TOOLS, "ros-jazzy-rclpy[fastrtps]", "ros-jazzy-common-interfaces"],

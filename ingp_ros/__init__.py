@@ -34,4 +34,8 @@ __all__ = [name for name in _HOMES if name != "DynamicsClient"]
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    try:
+        module = importlib.import_module(f"{__name__}.{_HOMES[name]}")
+    except AttributeError as error:  # Python would take it to mean that `name` does not exist.
+        raise ImportError(f"{name} cannot be imported: {error}") from error
+    return getattr(module, name)

@@ -71,8 +71,8 @@ class Undecided(ValueError):
 class Guesses:
     """Gathers the choices that are not obvious, so that one refusal can suggest them all."""
 
-    def __init__(self, where: str) -> None:
-        self._where, self._reason = where, ""
+    def __init__(self, where: str, notes: Sequence[str] = ()) -> None:
+        self._where, self._reason, self._notes = where, "", notes
         self._options: dict[str, list[str]] = {}
 
     def guess(self, option: str, names: Sequence[str], reason: str) -> list[str]:
@@ -119,4 +119,4 @@ class Guesses:
 
     def check(self) -> None:
         if self._reason:
-            raise Undecided(self._reason, self._options)
+            raise Undecided("; ".join([self._reason, *self._notes[:1]]), self._options)

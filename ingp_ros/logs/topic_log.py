@@ -43,7 +43,7 @@ class TopicLog:
     def select(
         self, settings: LearnerSettings, state: list[str], commands: list[str]
     ) -> LearnerSettings:
-        guesses, topics = choosing.Guesses(self.name), list(self._types)
+        guesses, topics = choosing.Guesses(self.name, self.notes), list(self._types)
         state = state or guesses.state(list(map(self._of_type, (*STATE_TYPES, _TWISTS))), topics)
         state = list(map(self._resolve, choosing.sources(state, topics)))
         if len(state) > 1:

@@ -9,6 +9,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.validate_topic_name import validate_topic_name
 
+from ingp_ros.nodes.distribution import check_distribution
+
 Callback = Callable[[Any, dict[str, Any]], None]  # The message, and rclpy's information on it.
 _DEPTH = 50
 
@@ -34,6 +36,7 @@ class Follower:
     def __init__(
         self, node: Node, topic: str, connect: Callable[[str], Callback], latched: bool = False
     ) -> None:
+        check_distribution()
         self.topic = node.resolve_topic_name(topic)
         self.message_type = ""
         self.problem = ""

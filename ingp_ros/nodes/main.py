@@ -41,6 +41,13 @@ def run(module: str, class_name: str) -> None:
     stopping = threading.Event()
     on_stop_signal(stopping.set)
 
+    from ingp_ros.nodes.distribution import check_distribution
+
+    try:
+        check_distribution()
+    except ImportError as error:
+        sys.exit(f"cannot start: {error}")
+
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions

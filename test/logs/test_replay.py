@@ -88,7 +88,7 @@ def test_candidates_and_near_names_are_listed(ingp, tmp_path, bag):
     ]
     with pytest.raises(SystemExit, match=r"--state: /a/odom, /b/odom"):
         ingp(write_bag(tmp_path / "two", twice))
-    (tmp_path / "broken.mcap").write_bytes(next(bag.glob("*.mcap")).read_bytes()[:500])
+    (tmp_path / "broken.mcap").write_bytes(next(bag.glob("*.mcap")).read_bytes()[:100])
     with pytest.raises(SystemExit, match="cannot read the bag"):
         ingp(tmp_path / "broken.mcap")
 
