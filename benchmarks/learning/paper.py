@@ -6,7 +6,7 @@ python -m benchmarks.learning.paper [--only PART ...] [--runs N] [--figures FOLD
 import argparse
 import warnings
 from collections.abc import Callable
-from multiprocessing import Pool
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -17,7 +17,10 @@ from benchmarks.learning.paper_tasks import (
     ALTITUDE,
     FUNCTIONS,
     HEADINGS,
+    LARGE,
+    SMALL,
     UNITS,
+    Change,
     Data,
     benchmark_set,
     fly,
@@ -36,42 +39,59 @@ def rms(predicted: Array, truth: Array) -> Array:
     return np.sqrt(((predicted - truth) ** 2).mean(axis=0))
 
 
-def online_errors(train: Data, test: Data, every: int, **options: object) -> Array:
+def learn_online(train: Data, test: Data, every: int, **options: object) -> tuple[Array, Array]:
+    """The errors along the way, and which samples the first output has removed in the end."""
     model, errors = OnlineInGP(train.X.shape[1], train.Y.shape[1], **options), []
     for count, (x, y) in enumerate(zip(*train, strict=True), 1):
         model.update(x, y)
         if count % every == 0:
             errors.append(rms(model.predict(test.X), test.Y))
-    return np.array(errors)
+    noise = model.samples().noise_std[:, 0]
+    return np.array(errors), noise > 1e3 * noise.min()
+
+
+def remove_by_refits(train: Data, xi: float) -> list[Array]:
+    """Section 5.2 with the kernel and free noise levels fitted together: the rows kept so far."""
+    kept = [np.arange(10)]
+    for end in range(20, len(train.X) + 1, 10):
+        rows = np.append(kept[-1], range(end - 10, end))
+        model = InGP(spread=20.0).fit(train.X[rows], train.Y[rows, 0], step_weights(len(rows), 10))
+        kept.append(rows[~model.outliers(xi)])
+    return kept
 
 
 def table1(seed: int) -> Rows:
-    train, test = fly(seed, 800, 320), fly(seed, 500, 0, is_test=True)
+    train, test = fly(LARGE, seed, 800, 320), fly(LARGE, seed, 500, 0, is_test=True)
     models = {"StandardGP": StandardGP().fit(*train)}
     for recent in (200, 300, 400):
         models[f"InGP, Δ = {recent}"] = InGP().fit(*train, step_weights(800, recent))
     rows = {name: rms(model.predict(test.X), test.Y) for name, model in models.items()}
-    rows["OnlineInGP"] = online_errors(train, test, 800)[0]
-    rows["Optimum"] = rms(StandardGP().fit(*fly(seed, 800, 0)).predict(test.X), test.Y)
+    rows["OnlineInGP"] = learn_online(train, test, 800)[0][0]
+    rows["Optimum"] = rms(StandardGP().fit(*fly(LARGE, seed, 800, 0)).predict(test.X), test.Y)
     return {name: errors * UNITS for name, errors in rows.items()}
 
 
-def table2(seed: int) -> Rows:
-    """The altitude's error after every ten samples; the mass changes after 50."""
-    train, test = (
-        Data(X, Y[:, [ALTITUDE]]) for X, Y in (fly(seed, 200, 50), fly(seed, 500, 0, True))
-    )
+def table2(change: Change, seed: int) -> Rows:
+    """The altitude's error after every ten samples, then the old and new samples removed."""
+    flights = fly(change, seed, 200, 50), fly(change, seed, 500, 0, is_test=True)
+    train, test = (Data(X, Y[:, [ALTITUDE]]) for X, Y in flights)
 
-    def batch(start: int) -> Array:
-        spans = [slice(start if end > start else 0, end) for end in range(10, 201, 10)]
-        fits = [StandardGP().fit(train.X[span], train.Y[span]) for span in spans]
-        return np.array([rms(fit.predict(test.X), test.Y) for fit in fits])
+    def standard(selections: list[Array]) -> tuple[Array, Array]:
+        fits = [StandardGP().fit(train.X[rows], train.Y[rows]) for rows in selections]
+        errors = np.array([rms(fit.predict(test.X), test.Y) for fit in fits])
+        return errors, ~np.isin(range(200), selections[-1])
 
-    rows = {"StandardGP": batch(0)}
+    ends = range(10, 201, 10)
+    rows = {"StandardGP": standard([np.arange(end) for end in ends])}
     for xi in (1.5, 2.0, 2.5, 3.0):
-        rows[f"Removing outliers, ξ = {xi}"] = online_errors(train, test, 10, method="paper", xi=xi)
-    rows |= {"OnlineInGP": online_errors(train, test, 10), "Optimum": batch(50)}
-    return {name: 1e3 * errors[:, 0] for name, errors in rows.items()}
+        rows[f"Removing outliers, ξ = {xi}"] = learn_online(train, test, 10, method="paper", xi=xi)
+    rows["By batch refits, ξ = 2.0"] = standard(remove_by_refits(train, 2.0))
+    rows["OnlineInGP"] = learn_online(train, test, 10)
+    rows["Optimum"] = standard([np.arange(50 * (end > 50), end) for end in ends])
+    return {
+        name: np.append(1e3 * errors, [removed[:50].sum(), removed[50:].sum()])
+        for name, (errors, removed) in rows.items()
+    }
 
 
 def table3(seed: int) -> Rows:
@@ -137,19 +157,26 @@ def figure1(folder: Path) -> None:
 
 def figure2(folder: Path, runs: dict[str, Array]) -> None:
     figure, panel = plt.subplots(figsize=(7, 3.5), layout="constrained")
-    for name in ("StandardGP", "Removing outliers, ξ = 2.0", "OnlineInGP", "Optimum"):
-        errors = runs[name]
+    for name in (
+        "StandardGP",
+        *(f"Removing outliers, ξ = {xi}" for xi in (1.5, 2.0)),
+        "OnlineInGP",
+        "Optimum",
+    ):
+        errors = runs[name][:, :-2]
         panel.errorbar(range(10, 201, 10), errors.mean(axis=0), errors.std(axis=0), label=name)
     panel.axvline(50, color="grey", linestyle=":")
     panel.set(xlabel="time (s)", ylabel="RMS error of Z, heavy blimp (mm)", yscale="log")
-    panel.legend()
+    panel.legend(loc="lower left", fontsize=7)
     figure.savefig(folder / "figure2.png", dpi=80)
 
 
+REMOVAL = ("RMS (mm)", "Old samples removed, of 50", "New ones, of 150")
 # Each part's function, usual number of runs, and column headings.
 PARTS: dict[str, tuple[Callable[[int], Rows], int, tuple[str, ...]]] = {
-    "table1": (table1, 2, HEADINGS),
-    "table2": (table2, 10, ("RMS (mm)",)),
+    "table1": (table1, 10, HEADINGS),
+    "table2": (partial(table2, LARGE), 10, REMOVAL),
+    "table2_small": (partial(table2, SMALL), 10, REMOVAL),
     "table3": (table3, 20, ("A", "B", "C")),
     "lengths": (lengths, 10, tuple(FUNCTIONS)),
     "dead_band": (dead_band, 10, ("RMS error", "Mean absolute error")),
@@ -164,15 +191,14 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", module="sklearn")
     figure1(arguments.figures)
-    with Pool() as pool:
-        for part in arguments.only:
-            function, usual, headings = PARTS[part]
-            results = pool.map(function, range(arguments.runs or usual), 1)
-            runs = {name: np.array([each[name] for each in results]) for name in results[0]}
-            rows = [[name, *map(spread, run.T[-len(headings) :])] for name, run in runs.items()]
-            print_table([part, *headings], rows)
-            if part == "table2":
-                figure2(arguments.figures, runs)
+    for part in arguments.only:
+        function, usual, headings = PARTS[part]
+        results = [function(seed) for seed in range(arguments.runs or usual)]
+        runs = {name: np.array([each[name] for each in results]) for name in results[0]}
+        rows = [[name, *map(spread, run.T[-len(headings) :])] for name, run in runs.items()]
+        print_table([part, *headings], rows)
+        if part == "table2":
+            figure2(arguments.figures, runs)
 
 
 if __name__ == "__main__":

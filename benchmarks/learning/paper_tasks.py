@@ -9,7 +9,6 @@ from ingp_ros.sampling.geometry import wrap
 from ingp_ros.sim.blimp import Blimp, Conditions
 
 DT, COMMAND_NOISE = 1.0, 0.05
-LIGHT, HEAVY = Conditions(), Conditions(ballast=0.015)
 HEADINGS = ("X (mm)", "Ẋ (mm/s)", "Z (mm)", "Ż (mm/s)", "φ (deg)", "φ̇ (deg/s)")
 UNITS = np.array([1e3, 1e3, 1e3, 1e3, 180 / np.pi, 180 / np.pi])
 ALTITUDE = 2
@@ -28,18 +27,34 @@ def _changes(before: Array, after: Array) -> Array:
     return np.array([forward, step[6], step[2], step[8], wrap(step[5]), step[11]])
 
 
-def fly(seed: int, rows: int, change_row: int, is_test: bool = False) -> Data:
+class Change(NamedTuple):
+    ballast: float  # kg
+    keeps_states: bool
+
+
+# Left to sink, the heavy blimp soon has speeds that the light one never had, so the old samples do
+# little harm, whatever the ballast. They contradict the new ones only if each step starts where the
+# light blimp would be. LARGE costs the standard GP what the change in the paper's Table 2 does.
+SMALL, LARGE = Change(0.015, keeps_states=False), Change(0.1, keeps_states=True)
+
+
+def fly(change: Change, seed: int, rows: int, change_row: int, is_test: bool = False) -> Data:
     """Random commands, with noise on them for gusts. A test's Y is the truth, without noise."""
-    random, blimp = np.random.default_rng([seed, is_test]), Blimp(seed=2 * seed + is_test)
+    random = np.random.default_rng([seed, is_test])
+    blimp, light = (Blimp(seed=2 * seed + is_test) for _ in range(2))
     X, Y = [], []
     for row in range(rows):
-        blimp.conditions = HEAVY if row >= change_row else LIGHT
+        blimp.conditions = Conditions(ballast=change.ballast * (row >= change_row))
+        if change.keeps_states:
+            blimp.state[:] = light.state
         command, before = random.uniform(-1, 1, 3), blimp.measure()
         if is_test:
             before = blimp.state.copy()
             before[_UNSEEN] = 0.0  # Their mean, so that the truth depends on the inputs alone.
             after = blimp.foresee(before, command, DT)
-        blimp.step(command + COMMAND_NOISE * random.normal(size=3), DT)
+        noisy = command + COMMAND_NOISE * random.normal(size=3)
+        blimp.step(noisy, DT)
+        light.step(noisy, DT)
         X.append([*before[_INPUTS], *command])
         Y.append(_changes(before, after if is_test else blimp.measure()))
     return Data(np.array(X), np.array(Y))

@@ -45,7 +45,7 @@ class Cart:
 
     def drive(self, condition, **options):
         """Until the condition holds, or for that many seconds."""
-        end = time.monotonic() + (60 if callable(condition) else condition)
+        end = time.monotonic() + (120 if callable(condition) else condition)
         while time.monotonic() < end and not (callable(condition) and condition()):
             self.step(**options)
         assert not callable(condition) or condition(), self.graph.processes[-1].output

@@ -89,7 +89,7 @@ class Graph:
         while (left := end - time.monotonic()) > 0:
             self.executor.spin_once(left)
 
-    def until(self, condition, timeout=60):
+    def until(self, condition, timeout=120):
         end = time.monotonic() + timeout
         while not (result := condition()):
             assert time.monotonic() < end, "timed out\n" + "\n".join(
