@@ -8,7 +8,9 @@ from ingp_ros.settings import setting
 
 @dataclass(frozen=True)
 class LearnerSettings(ModelOptions):
-    state_topic: str = setting("blimp/state", "The measured state", live=False)
+    state_topic: str = setting(
+        "blimp/state", "The measured state; `topic:field` picks fields", live=False
+    )
     command_topics: tuple[str, ...] = setting(
         ("blimp/motor_command",),
         "The commands, joined in this order; `topic:field` picks a field",
@@ -37,7 +39,7 @@ class LearnerSettings(ModelOptions):
         (), "Channels that wrap at ±π, besides roll and yaw", live=False
     )
     state_names: tuple[str, ...] = setting(
-        (), "Names for the elements of an array state", live=False
+        (), "Names for the channels of a state that is neither a body nor joints", live=False
     )
     command_names: tuple[str, ...] = setting(
         (), "Names for the command channels, in order", live=False

@@ -46,6 +46,7 @@ VARIANTS = {
     "a comment with commas": "# run two, hall B, new tyres, full battery, dry, warm\n" + CLEAN,
     "stray quotes": noted({20: '"start', 90: 'end"', 120: '"again', 130: '5" wheel'}),
     "a note of several lines": noted({20: '"stopped,\n\nthen ""went"" on"'}),
+    "a padded note": noted({20: "ok\0\0"}),
     "a long note": noted({20: "x" * 200_000}),
     "zeros after a power cut": CLEAN + "8.00,0.1" + "\0" * 4096,
     "repeated header": CLEAN.replace("\n1.00", "\ntime,v,w,push,turn\n1.00"),

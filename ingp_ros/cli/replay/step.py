@@ -1,5 +1,6 @@
 """Pick a dt for a log that the default does not suit."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -64,8 +65,11 @@ def pick(events: Sequence[Event], settings: LearnerSettings) -> tuple[float, str
         return usual, ""
 
     def best(steps: list[float], limit: float) -> _Trial | None:
-        trials = filter(None, (_try(events, settings, dt) for dt in steps if 1.1 * dt > period))
-        fit = [t for t in trials if t.renewal < _OUTRUN and t.unexplained < limit]
+        trials = []
+        for dt in (dt for dt in steps if 1.1 * dt > period):
+            with contextlib.suppress(ValueError):  # An angle may turn too far in a longer step.
+                trials.append(_try(events, settings, dt))
+        fit = [t for t in trials if t and t.renewal < _OUTRUN and t.unexplained < limit]
         return min(fit, key=lambda trial: trial.unexplained, default=None)
 
     shorter, longer = [dt for dt in _STEPS if dt < usual], [dt for dt in _STEPS if dt > usual]

@@ -9,6 +9,7 @@ from typing import TextIO
 
 ZEROS = "\0\n"
 _LONGEST_LINE = 1 << 20
+_LONGEST_PADDING = 256  # Zeros after a text of fixed width. A power cut leaves whole sectors.
 _LONGEST_NOTE = 100  # Lines that a quoted cell may span.
 
 
@@ -18,7 +19,8 @@ def read_lines(file: TextIO, path: Path) -> Iterator[str]:
         if "\0" in line:
             if number == 1:
                 raise ValueError(f"{path} is not UTF-8 text, nor a bag; save it as CSV in UTF-8")
-            line = ZEROS
+            is_padding = line.endswith("\n") and line.count("\0") < _LONGEST_PADDING
+            line = line.replace("\0", "") if is_padding else ZEROS
         elif len(line) == _LONGEST_LINE:
             raise ValueError(f"{path}, line {number}: it is longer than {_LONGEST_LINE} characters")
         yield line
