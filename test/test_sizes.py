@@ -39,9 +39,9 @@ def test_an_array_of_the_wrong_size_is_refused(doors, shape):
 
 
 def test_a_model_refuses_channels_of_another_size():
-    channels = DynamicsLearner(["a", "b"], ["u"]).model.channels
+    model = DynamicsLearner(["a", "b"], ["u"]).model
     with pytest.raises(ValueError, match="do not match"):
-        DynamicsModel(OnlineInGP(2, 2).predictor(), channels, 0.25)
+        DynamicsModel(OnlineInGP(2, 2).predictor(), model.memory, model.excitation)
 
 
 @pytest.mark.parametrize("memory", [[-1], [4], [0, 0, 0]])

@@ -49,13 +49,13 @@ def _nodes(speed: float) -> Iterator[list[subprocess.Popen[bytes]]]:
 
 def _compile() -> None:
     """Once here, and not three times at once while the flight is already under way."""
+    from ingp_ros.dynamics.model import warm_up
     from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
-    from ingp_ros.nodes.client import compile_models
 
     print("Starting; the first run compiles for about 20 s.", flush=True)
     warm_up_predictor()
     warm_up_learning()
-    compile_models()
+    warm_up()
 
 
 def _line(period: "Period") -> str:

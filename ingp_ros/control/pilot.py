@@ -12,7 +12,7 @@ from ingp_ros.control.forces import to_commands
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.control.route import Route
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.sampling.decoding import BODY, TWIST
+from ingp_ros.sampling.decoding import TWIST
 from ingp_ros.sampling.geometry import wrap
 
 _MOST_STEPS = 48
@@ -44,7 +44,7 @@ def best_observation(recent: Sequence[Observation]) -> Observation:
 
 def can_plan_on(model: DynamicsModel) -> bool:
     channels = model.channels
-    return channels.state == BODY and channels.outputs == TWIST and len(channels.signals) == 3
+    return channels.is_body and channels.outputs == TWIST and len(channels.signals) == 3
 
 
 def confidence(model: DynamicsModel, state: Array) -> float:

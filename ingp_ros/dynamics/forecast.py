@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.motion import displacement
 from ingp_ros.gp.bounds import UNKNOWN_STD
@@ -23,9 +21,10 @@ def unknown(n_channels: int) -> Forecast:
     return Forecast([0.0] * n_channels, [UNKNOWN_STD] * n_channels)
 
 
-def forecast(model: DynamicsModel, state: list[float], signals: list[float]) -> Forecast:
-    mean, std, _ = model.predictor.assess(np.array([model.channels.encode(state, signals)]))
-    result = unknown(len(state))
+def forecast(model: DynamicsModel, x: list[float]) -> Forecast:
+    """From inputs like a sample's."""
+    mean, std, _ = model.assess(model.memory.acting(x)[None])
+    result = unknown(len(model.channels.measured))
     for (index, _), m, s in zip(
         model.channels.targets, mean[0].tolist(), std[0].tolist(), strict=True
     ):

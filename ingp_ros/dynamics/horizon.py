@@ -1,8 +1,6 @@
 """A rollout at the caller's own times, which need not be dt apart."""
 
 import math
-from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,7 +11,6 @@ from ingp_ros.sampling.geometry import wrap
 
 MOST_STEPS = 100_000
 _ROUNDING = 1e-6  # Of a step.
-Past = Callable[[float, float], list[float] | None]  # The mean command between two earlier times.
 
 
 class Horizon:
@@ -29,26 +26,24 @@ class Horizon:
         self._before = np.minimum(times // model.dt, self._n_steps - 1).astype(int)
         self._share = (times / model.dt - self._before)[:, None]
 
-    def plan(self, commands: Array, past: Past) -> Array:
-        """The time-weighted mean of what acts in each step. Under a delay, some is in the past."""
-        model, times = self._model, self._times
+    def plan(self, commands: Array) -> tuple[Array, Array]:
+        """The commands' time-weighted mean in each step, and their slope. The last one holds."""
         if not len(commands):
-            return np.zeros((1, commands.shape[1]))
-        edges = np.minimum(model.dt * np.arange(self._n_steps + 1), times[-1]) - model.command_delay
-        earlier = edges[edges < 0].tolist()
-        sent = [past(start, end) or commands[0] for start, end in pairwise([*earlier, 0.0])]
-        times, commands = np.concatenate([earlier, times]), np.vstack([*sent, commands])
+            return np.zeros((1, commands.shape[1])), np.zeros((1, commands.shape[1]))
+        times, edges = self._times, self._model.dt / 2 * np.arange(2 * self._n_steps + 1)
         # Integrating the departure from the first command keeps a constant channel exact.
         departure = commands - commands[0]
         areas = departure * np.diff(times)[:, None]
         piece = np.clip(np.searchsorted(times, edges, "right") - 1, 0, len(commands) - 1)
         integrals = (np.cumsum(areas, axis=0) - areas)[piece]
         integrals += departure[piece] * (edges - times[piece])[:, None]
-        return commands[0] + np.diff(integrals, axis=0) / np.diff(edges)[:, None]
+        halves = np.diff(integrals, axis=0) / np.diff(edges)[:, None]
+        return commands[0] + (halves[::2] + halves[1::2]) / 2, halves[1::2] - halves[::2]
 
     def states(self, steps: Array) -> Array:
         """Between the steps, an angle goes the short way round."""
-        channels = self._model.channels
+        channels = self._model.memory.sampled
+        steps = steps[:, : len(channels.state)]
         is_angle = np.isin(channels.state, channels.angles)
         start, end = steps[self._before], steps[self._before + 1]
         states = start + self._share * np.where(is_angle, wrap(end - start), end - start)
@@ -56,7 +51,8 @@ class Horizon:
         return np.where(crosses, wrap(states), states)
 
     def deviations(self, steps: Array) -> Array:
-        channels = self._model.channels
+        channels = self._model.memory.sampled
+        steps = steps[:, : len(channels.state)]
         start, end = steps[self._before] ** 2, steps[self._before + 1] ** 2
         std = np.sqrt(np.maximum(start + self._share * (end - start), 0.0))
         # A rollout holds still what it neither learns nor integrates, which is only a guess.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -9,8 +10,11 @@ from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics import rows
+from ingp_ros.dynamics.effects.gains import Gains
 from ingp_ros.dynamics.forecast import Forecast, forecast
 from ingp_ros.dynamics.horizon import Horizon
+from ingp_ros.dynamics.memory.layout import Memory
+from ingp_ros.dynamics.memory.tracker import Tracker
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.review import Verdict, check
 from ingp_ros.dynamics.saving.model_file import ModelFile
@@ -20,7 +24,7 @@ from ingp_ros.dynamics.training.trainer import Trainer
 from ingp_ros.gp.online.options import check_shape
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
-from ingp_ros.sampling.pairing import Pairing, Sample, State
+from ingp_ros.sampling.pairing import Pairing, State
 
 
 class DynamicsLearner:
@@ -65,11 +69,15 @@ class DynamicsLearner:
         self.trainer, self.file = trainer, ModelFile("")
         self.settings = LearnerSettings()
         self.pairing = Pairing(self.settings)
-        self.channels: Channels | None = None  # The trainer's.
+        self.memory: Memory | None = None  # The trainer's, but for the timing that it learns.
         self.has_learned = False  # From the first sample, or from a file.
         self._takes_rows = takes_rows
         self._given: dict[str, Any] = {}
-        self._newest: State | None = None
+        self._tracker = Tracker()
+
+    @property
+    def channels(self) -> Channels | None:
+        return self.memory.sampled if self.memory else None
 
     @property
     def model(self) -> DynamicsModel:
@@ -81,8 +89,17 @@ class DynamicsLearner:
 
     @property
     def state(self) -> Array:
-        """The newest state, as `model.rollout` takes it."""
-        return np.array(self._last_state().values)
+        """The newest state with its memory, as `model.rollout` takes it."""
+        return self._tracker.whole_state(self.pairing, self._last_state())
+
+    @property
+    def has_state(self) -> bool:
+        return self._tracker.has_state
+
+    @property
+    def last_command(self) -> Array:
+        """As of the newest state; zeros if it is not known."""
+        return np.array(self._tracker.signals(self.pairing, self._last_state()))
 
     def observe(self, time: float, state: ArrayLike, command: ArrayLike) -> Verdict:
         """Check and learn the state measured at `time`. The command holds from then on.
@@ -117,15 +134,21 @@ class DynamicsLearner:
         `times[0]` is that of the last row, or zero to count from it. `commands[i]` holds from
         `times[i]` to `times[i + 1]`.
         """
-        model, last, sent = self.model, self._last_state(), self.pairing.signals[0]
+        model, last = self.model, self._last_state()
         ahead = rows.times_ahead(times, last.time, model.dt)
         held = rows.numbers(commands, "commands", (len(ahead) - 1, len(model.channels.signals)))
         horizon = Horizon(model, ahead)
-        plan = horizon.plan(held, lambda a, b: sent.mean(last.time + a, last.time + b))
+        result = model.follow(self.state, *horizon.plan(held), return_std)
         if not return_std:
-            return horizon.states(model.rollout(self.state, plan))
-        states, std = model.rollout(self.state, plan, return_std=True)
-        return horizon.states(states), horizon.deviations(std)
+            return horizon.states(result)
+        return horizon.states(result[0]), horizon.deviations(result[1])
+
+    def gains(self, seconds: float = 1.0) -> Gains:
+        """How far each output has moved after `seconds`, per unit of a step in each command.
+
+        The step is from the last command, at the last state.
+        """
+        return self.model.gains(self.state, self.last_command, seconds)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the node's model file, atomically. Only a model is ever replaced."""
@@ -165,7 +188,7 @@ class DynamicsLearner:
             self.start_over(settings)
         else:
             self.settings = self.pairing.settings = settings
-            self.trainer.configure(settings, self.channels)
+            self.trainer.configure(settings, self.memory)
         self.file, self._given = file, given
 
     def interrupt(self) -> None:
@@ -180,25 +203,26 @@ class DynamicsLearner:
                 raise OSError(text)
         self.has_learned = False
         self.pairing.unsettle()
-        self.trainer.start(self.settings, self.channels)
+        self._take(self.channels, self.settings)
+        self.trainer.start(self.settings, self.memory)
 
     def resume(self, saved: SavedModel, settings: LearnerSettings) -> None:
         """Go on from a saved model, with a new pairing."""
         channels = rows.channels(settings) if self._takes_rows else saved.channels
         if difference := channels.difference_from(saved.channels):
             raise ValueError(f"the model {saved.path} was made for other channels: {difference}")
-        self.channels, self.has_learned = channels, True
-        self.settings, self.pairing, self._newest = settings, Pairing(settings), None
-        self.trainer.start(settings, channels, saved.gp)
+        self.memory, self.has_learned = replace(saved.memory, sampled=channels), True
+        self.settings, self.pairing, self._tracker = settings, Pairing(settings), Tracker()
+        self.trainer.start(settings, self.memory, saved.gp)
 
     def start_over(self, settings: LearnerSettings) -> None:
         """Take a new pairing, as for other topics or another log. What was learned is kept."""
         if self.has_learned:
-            self.trainer.configure(settings, self.channels)
+            self.trainer.configure(settings, self.memory)
         else:
-            self.channels = rows.channels(settings) if self._takes_rows else None
-            self.trainer.start(settings, self.channels)
-        self.settings, self.pairing, self._newest = settings, Pairing(settings), None
+            self._take(rows.channels(settings) if self._takes_rows else None, settings)
+            self.trainer.start(settings, self.memory)
+        self.settings, self.pairing, self._tracker = settings, Pairing(settings), Tracker()
 
     def fitting_model(self) -> DynamicsModel | None:
         """The model for the pairing's channels. It first moves the trainer to them, if it can."""
@@ -206,37 +230,55 @@ class DynamicsLearner:
         if heard and self.channels and self.has_learned and heard != self.channels:
             heard = self.pairing.channels = heard.ordered_like(self.channels)
         if heard and heard != self.channels:
-            if not (self.has_learned and self.channels):
-                self.channels = heard
-                self.trainer.start(self.settings, heard)
-            elif not heard.difference_from(self.channels):
-                self.channels = heard
-                self.trainer.configure(self.settings, heard)
+            if not (self.has_learned and self.memory):
+                self._take(heard, self.settings)
+                self.trainer.start(self.settings, self.memory)
+            elif not heard.difference_from(self.memory.sampled):
+                self.memory = replace(self.memory, sampled=heard)
+                self.trainer.configure(self.settings, self.memory)
         model = self.trainer.model
-        return model if model and model.channels == heard else None
+        return model if model and model.memory.sampled == heard else None
 
     def look_ahead(self, state: State) -> Forecast | None:
         """The change over the next dt if the latest commands are held; None if unknown."""
-        model = self.fitting_model()
+        model = self._follow(state)
         signals = self.pairing.signals_ahead(state) if model else None
-        return forecast(model, state.values, signals) if model and signals else None
+        if model is None or signals is None:
+            return None
+        return forecast(model, self._tracker.inputs_ahead(state, signals))
 
     def accept(self, state: State | None) -> Verdict:
         """Check the pairing's newest state, and learn the sample that it ends, if any."""
-        pairing, settings, model = self.pairing, self.settings, self.fitting_model()
-        self._newest = state or self._newest
+        pairing, model = self.pairing, self._follow(state)
         window = pairing.window(state) if state else None
         result = sample = None
         if window and model:
-            result = check(model, pairing.avoiding_flags(window), settings)
+            checked = self._tracker.with_memory(pairing, pairing.avoiding_flags(window))
+            result = check(model, checked, self.settings)
             window.end.flagged = any(result.outlier)
         if window and pairing.claim(window):
-            sample = window
-            self._learn(window)
+            self._insist_on_channels()
+            is_same = result is not None and result.window.start is window.start
+            sample = (
+                result.window if result and is_same else self._tracker.with_memory(pairing, window)
+            )
+            if self.settings.learning:
+                self.has_learned = True
+                self.trainer.submit(sample)
         changes = self.trainer.changes
         return Verdict(pairing.output_names, result, changes.popleft() if changes else None, sample)
 
-    def _learn(self, sample: Sample) -> None:
+    def _take(self, channels: Channels | None, settings: LearnerSettings) -> None:
+        hint = settings.command_delay
+        self.memory = Memory.for_channels(channels, settings.dt, hint) if channels else None
+
+    def _follow(self, state: State | None) -> DynamicsModel | None:
+        model = self.fitting_model()
+        if state:
+            self._tracker.add(self.pairing, self.memory, state)
+        return model
+
+    def _insist_on_channels(self) -> None:
         heard = self.pairing.channels
         # Judged no sooner than this, as a stray first message may have had other channels.
         if heard and self.channels and heard != self.channels:
@@ -246,16 +288,14 @@ class DynamicsLearner:
             self.file.protect(
                 f"the model {self.file.path} was made for other channels: {difference}"
             )
-            self.channels = heard
+            self._take(heard, self.settings)
             self.reset()
-        if self.settings.learning:
-            self.has_learned = True
-            self.trainer.submit(sample)
+            self._follow(self._tracker.newest)
 
     def _last_state(self) -> State:
-        if self._newest is None:
+        if self._tracker.newest is None:
             raise ValueError("there is no state yet: observe a row first")
-        return self._newest
+        return self._tracker.newest
 
 
 def _fixed_changes(old: LearnerSettings, new: LearnerSettings) -> list[str]:

@@ -1,35 +1,53 @@
-"""Compiled steps of a whole state: learned changes, and the displacement integrated from them."""
+"""Compiled steps of a whole state: the learned change, a body's displacement, and the memory."""
 
-import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
-from ingp_ros.compiled.jit import Array, Indices, helper, jit
+from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
+from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.gp.online.predictor.evaluation import Mean, evaluate
 from ingp_ros.sampling import geometry
-from ingp_ros.sampling.channels import PLAIN, SINE, Channels, encode
+from ingp_ros.sampling.channels import PLAIN, SINE, encode
 from ingp_ros.sampling.geometry import Quaternion, Vector3, plus, rotate
 
 _NUDGE = 1e-6
+_POSE = 6
+
+
+class Sparse(NamedTuple):
+    places: Indices  # (entries, 2): row and column
+    values: Array
 
 
 class Layout(NamedTuple):
-    features: Indices  # (GP inputs, 2): as in Channels
+    features: Indices  # (the GP's nonlinear inputs, 2): as in Channels, for the whole state
     targets: Indices  # (outputs,)
-    is_angle: Indices  # (states,)
+    readout: Sparse  # These two are the memory's.
+    transition: Sparse
+    n_measured: int
     is_body: bool
     dt: float
 
 
-def layout(channels: Channels, dt: float) -> Layout:
+def _sparse(matrix: Array) -> Sparse:
+    return Sparse(np.ascontiguousarray(np.argwhere(matrix)), matrix[matrix != 0])
+
+
+@lru_cache(maxsize=8)
+def layout(memory: Memory) -> Layout:
+    own, n_memory = memory.sampled, len(memory.transition)
+    features = [(i + n_memory * (i >= len(own.state)), code) for i, code in own.features]
     return Layout(
-        features=np.array(channels.features, dtype=np.int64),
-        targets=np.array([index for index, _ in channels.targets], dtype=np.int64),
-        is_angle=np.array([name in channels.angles for name in channels.state], dtype=np.int64),
-        is_body=channels.is_body,
-        dt=float(dt),
+        features=np.array(features, dtype=np.int64),
+        targets=np.array([index for index, _ in own.targets], dtype=np.int64),
+        readout=_sparse(memory.readout),
+        transition=_sparse(memory.transition),
+        n_measured=len(own.state),
+        is_body=own.is_body,
+        dt=float(memory.dt),
     )
 
 
@@ -46,9 +64,10 @@ def displacement(before: list[float], after: list[float], dt: float) -> tuple[Ve
     return plus(shift, dt / 6, rotate(turn, v1)), turn
 
 
-@jit
-def _apply(layout: Layout, state: Array, change: Array, out: Array) -> None:
-    for index in range(len(state)):
+@inner
+def _move(layout: Layout, state: Array, change: Array, out: Array) -> None:
+    """The next measured state."""
+    for index in range(layout.n_measured):
         out[index] = state[index]
     for o in range(len(change)):
         out[layout.targets[o]] += change[o]
@@ -62,16 +81,29 @@ def _apply(layout: Layout, state: Array, change: Array, out: Array) -> None:
 
 
 @helper
-def _value(state: Array, signals: Array, index: int) -> float:
-    return state[index] if index < len(state) else signals[index - len(state)]
+def _joined(parts: tuple[Array, ...], index: int) -> float:
+    for part in parts:
+        if index < len(part):
+            return part[index]
+        index -= len(part)
+    return 0.0
+
+
+@helper
+def _multiply(matrix: Sparse, parts: tuple[Array, ...], out: Array) -> None:
+    for row in range(len(out)):
+        out[row] = 0.0
+    for entry, value in enumerate(matrix.values):
+        out[matrix.places[entry, 0]] += value * _joined(parts, matrix.places[entry, 1])
 
 
 @jit
-def fill_points(layout: Layout, states: Array, signals: Array, out: Array) -> None:
+def fill_points(layout: Layout, states: Array, signals: Array, slopes: Array, out: Array) -> None:
     for m in range(len(states)):
+        sources = states[m], signals[m], slopes[m]
+        _multiply(layout.readout, sources, out[m])
         for f in range(len(layout.features)):
-            value = _value(states[m], signals[m], layout.features[f, 0])
-            out[m, f] = encode(value, layout.features[f, 1])
+            out[m, f] += encode(_joined(sources, layout.features[f, 0]), layout.features[f, 1])
 
 
 @jit
@@ -79,25 +111,38 @@ def roll(
     layout: Layout,
     mean: Mean,
     signals: Array,
+    slopes: Array,
     states: Array,
     work: tuple[Array, Array, Array, Array],
-) -> bool:
-    """Fill in (batch, steps + 1, n) states from their first step. False if one is not finite."""
+) -> None:
+    """Fill in (batch, steps + 1, n) states from their first step. All plans share the slopes."""
     point, change, no_jacobians, scratch = work
     for b in range(len(states)):
         for k in range(signals.shape[1]):
-            fill_points(layout, states[b, k : k + 1], signals[b, k : k + 1], point)
-            if not evaluate(mean, point, scratch, change, no_jacobians):
-                return False
-            _apply(layout, states[b, k], change[0], states[b, k + 1])
-    return True
+            fill_points(
+                layout, states[b, k : k + 1], signals[b, k : k + 1], slopes[k : k + 1], point
+            )
+            evaluate(mean, point, scratch, change, no_jacobians)
+            state, after = states[b, k], states[b, k + 1]
+            _move(layout, state, change[0], after)
+            sources = state, signals[b, k], slopes[k], change[0]
+            _multiply(layout.transition, sources, after[layout.n_measured :])
 
 
-@helper
-def _encoding_slope(value: float, encoding: int) -> float:
-    if encoding == PLAIN:
-        return 1.0
-    return math.cos(value) if encoding == SINE else -math.sin(value)
+@inner
+def _pose_slopes(layout: Layout, state: Array, change: Array, work: Array, out: Array) -> None:
+    """A body's next pose by its state and by the change, through central differences."""
+    n, first_change = layout.n_measured, out.shape[1] - len(change)
+    for moved in range(n + len(change)):
+        for side in range(2):
+            for i in range(n + len(change)):
+                value = state[i] if i < n else change[i - n]
+                work[0, i] = value + _NUDGE * (1 - 2 * side) * (i == moved)
+            _move(layout, work[0], work[0, n : n + len(change)], work[1 + side])
+        for i in range(_POSE):
+            step = work[1, i] - work[2, i]
+            column = moved if moved < n else first_change + moved - n
+            out[i, column] = (step if i < 3 else geometry.wrap(step)) / (2 * _NUDGE)
 
 
 @jit
@@ -110,30 +155,41 @@ def chain(
     work: Array,
     out: Array,
 ) -> None:
-    """The next state's derivatives by the state, the signals and the learned change, side by side.
+    """The next state's derivatives by the state, the signals, their slopes and the change, joined.
 
-    The GP's part is analytic; central differences carry it through the kinematics.
+    `out` comes as zeros.
     """
-    n, n_outputs = states.shape[1], changes.shape[1]
-    first_change = n + signals.shape[1]
-    state, change = work[0], work[1, :n_outputs]
+    first_change, readout, transition = (
+        out.shape[2] - changes.shape[1],
+        layout.readout,
+        layout.transition,
+    )
     for m in range(len(states)):
-        for column in range(out.shape[2]):
-            for side in range(2):
-                nudge = _NUDGE * (1 - 2 * side)
-                for i in range(n):
-                    state[i] = states[m, i] + nudge * (i == column)
-                for o in range(n_outputs):
-                    change[o] = changes[m, o] + nudge * (first_change + o == column)
-                for f in range(len(layout.features)):
-                    if layout.features[f, 0] == column:
-                        value = _value(states[m], signals[m], column)
-                        slope = _encoding_slope(value, layout.features[f, 1])
-                        for o in range(n_outputs):
-                            change[o] += nudge * slope * jacobians[m, o, f]
-                _apply(layout, state, change, work[2 + side])
-            for i in range(n):
-                step = work[2, i] - work[3, i]
-                out[m, i, column] = (geometry.wrap(step) if layout.is_angle[i] else step) / (
-                    2 * _NUDGE
+        for i in range(layout.n_measured):
+            out[m, i, i] = 1.0
+        for o, target in enumerate(layout.targets):
+            out[m, target, first_change + o] = 1.0
+        for entry, value in enumerate(transition.values):
+            out[m, layout.n_measured + transition.places[entry, 0], transition.places[entry, 1]] = (
+                value
+            )
+        if layout.is_body:
+            _pose_slopes(layout, states[m], changes[m], work, out[m])
+        for o in range(changes.shape[1]):
+            by_source = work[0]  # This output's change, by the state, the signals and the slopes.
+            for column in range(len(by_source)):
+                by_source[column] = 0.0
+            for entry, value in enumerate(readout.values):
+                by_source[readout.places[entry, 1]] += (
+                    value * jacobians[m, o, readout.places[entry, 0]]
                 )
+            for f in range(len(layout.features)):
+                column, code = layout.features[f, 0], layout.features[f, 1]
+                angle = _joined((states[m], signals[m]), column)
+                slope = 1.0 if code == PLAIN else np.cos(angle) if code == SINE else -np.sin(angle)
+                by_source[column] += slope * jacobians[m, o, f]
+            for i in range(out.shape[1]):
+                weight = out[m, i, first_change + o]
+                if weight != 0.0:
+                    for column in range(first_change):
+                        out[m, i, column] += weight * by_source[column]

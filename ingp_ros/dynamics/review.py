@@ -75,7 +75,7 @@ class Verdict(NamedTuple):
 
 def check(model: DynamicsModel, window: Sample, options: ModelOptions) -> Check:
     mean, std, ordinary = (
-        part[0].tolist() for part in model.predictor.assess(np.array([window.x]))
+        part[0].tolist() for part in model.assess(model.memory.acting(window.x)[None])
     )
     residual = [
         max(-LARGEST_RESIDUAL, min((y - m) / s, LARGEST_RESIDUAL))

@@ -8,17 +8,16 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from numpy.typing import ArrayLike, NDArray
 from rclpy.node import Node
-from std_msgs.msg import UInt8MultiArray
+from std_msgs.msg import Float64MultiArray, UInt8MultiArray
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics import wire
-from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.gp.online.model import OnlineInGP
+from ingp_ros.dynamics.effects.gains import Gains
+from ingp_ros.dynamics.model import DynamicsModel, warm_up
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import now, wall_timer
 from ingp_ros.nodes.follower import Callback, Follower
 from ingp_ros.sampling import decoding
-from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.decoding import TWIST, seconds
 
 
@@ -42,11 +41,6 @@ class Flags(NamedTuple):
         return self.checked and not self.outlier.any()
 
 
-def compile_models() -> None:
-    channels = Channels(("s",), ("u",), ("s", "u"), ("s",), ())
-    DynamicsModel(OnlineInGP(2, 1).predictor(), channels, 1.0).warm_up()
-
-
 def _values(message: Any) -> tuple[tuple[str, ...], Array]:
     """Of a JointState or an array."""
     if hasattr(message, "data"):
@@ -62,19 +56,21 @@ class DynamicsClient:
     """
 
     def __init__(self, node: Node) -> None:
-        compile_models()
+        warm_up()
         self.model: DynamicsModel | None = None  # Immutable: hold on to one for a planning cycle.
         self.recent_flags: deque[Flags] = deque(maxlen=256)
         self.last_change: float | None = None  # By the states' stamps.
         self._node = node
         self._latest: dict[str, Any] = {}
         self._heard = -math.inf
+        self._row = np.zeros(0)  # The last on `dynamics_state`.
         self._followers = [
             Follower(node, topic, lambda _, topic=topic: self._keep(topic))  # type: ignore[misc]
             for topic in (topics.PREDICTION, topics.STDDEV)
         ]
         node.create_subscription(DiagnosticArray, topics.OUTLIERS, self._on_verdict, topics.DEPTH)
         node.create_subscription(UInt8MultiArray, topics.MODEL, self._on_model, topics.LATCHED)
+        node.create_subscription(Float64MultiArray, topics.WHOLE_STATE, self._on_state, 1)
         wall_timer(node, 0.25, self._poll)
 
     @property
@@ -102,14 +98,39 @@ class DynamicsClient:
 
     @property
     def is_ready(self) -> bool:
-        """Whether a model has come that has learned from some samples."""
-        return bool(self.model and self.model.n_samples)
+        """Whether a model has come that has learned from some samples, and a state for it."""
+        return bool(self.model and self.model.n_samples and len(self._row))
 
     def state_vector(self, message: Any) -> Array:
-        """An Odometry, JointState or array message, as `predict` and the others take it."""
+        """A state message with its memory, as `predict` and the others take it.
+
+        The memory is the learner's newest, and so is what it derives, such as a pose's twist.
+        """
         kind = type(message)
         decode = decoding.state_decoder(f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}")
-        return np.array(decode(message).values)
+        reading, model = decode(message), self.model
+        if model is None:
+            return np.array(reading.values)
+        state, _, n_given = self._newest(model)
+        own = dict(zip(reading.names, reading.values, strict=True))
+        for index, name in enumerate(model.channels.state[:n_given]):
+            state[index] = own.get(name, own.get(f"state[{index}]", state[index]))
+        return state
+
+    def gains(self, seconds: float = 1.0) -> Gains:
+        """See `DynamicsModel.gains`. The step is from the learner's newest state and command."""
+        model = self._current()
+        return model.gains(*self._newest(model)[:2], seconds)
+
+    def _newest(self, model: DynamicsModel) -> tuple[Array, Array, int]:
+        """The learner's state and command, and how many channels it took as they came."""
+        n, m = len(model.channels.state), len(model.channels.signals)
+        if len(self._row) != 2 + n + m:  # It has not said yet.
+            return np.zeros(n), np.zeros(m), len(model.channels.measured)
+        return self._row[2 : 2 + n].copy(), self._row[2 + n :], int(self._row[1])
+
+    def _on_state(self, message: Float64MultiArray) -> None:
+        self._row = np.array(message.data)
 
     def predict(self, state: ArrayLike, command: ArrayLike, return_std: bool = False) -> Any:
         """See `DynamicsModel.predict`."""

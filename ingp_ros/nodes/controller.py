@@ -82,7 +82,7 @@ class ControllerNode(SettingsNode[ControlSettings]):
     def _on_state(self, message: Any, _: dict[str, Any]) -> None:
         self._health.hear(topics.STATE)
         try:
-            state = self._client.state_vector(message)
+            state = self._client.state_vector(message)[:12]
         except BadMessage as error:
             self._health.counts["messages_rejected"] += 1
             self._health.warn("state", f"dropped a state: {error}")

@@ -17,7 +17,9 @@ class LearnerSettings(ModelOptions):
         live=False,
     )
     dt: float = setting(0.25, "The prediction step, in s", 0.001, 10.0, live=False)
-    command_delay: float = setting(0.0, "Time until a command acts, in s", 0.0, 10.0)
+    command_delay: float = setting(
+        0.0, "A first guess at the time until a command acts, in s; it is learned", 0.0, 10.0
+    )
     command_timeout: float = setting(
         0.0, "Age in s at which a command lapses; with 0, when a regular stream stops", 0.0, 3600.0
     )

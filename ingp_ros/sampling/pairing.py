@@ -10,7 +10,7 @@ import numpy as np
 
 from ingp_ros.sampling.channels import Channels, choose, usual_outputs
 from ingp_ros.sampling.checks.degrees import DegreesCheck
-from ingp_ros.sampling.decoding import BODY, BadMessage, Reading
+from ingp_ros.sampling.decoding import BODY, POSE, BadMessage, Reading
 from ingp_ros.sampling.held import HeldSignal
 from ingp_ros.sampling.layout import Layout
 from ingp_ros.sampling.options import LearnerSettings
@@ -38,6 +38,7 @@ class Sample(NamedTuple):
     end: State
     x: list[float]
     y: list[float]
+    known_past: float = math.inf  # Seconds of unbroken states and commands before its start.
 
 
 class Pairing:
@@ -73,6 +74,11 @@ class Pairing:
         period, dt = f"{self._timeline.period:.2g}", self.settings.dt
         fault = f"states come every {period} s, too rarely for dt {dt:g}; set dt to {period}"
         return fault if self._timeline.n_rare > 1 else ""
+
+    @property
+    def n_given(self) -> int:
+        """How many of a state's first channels are as the messages give them."""
+        return len(POSE) if self.notes else len(self._state_layout.names)
 
     @property
     def _is_doubtful(self) -> bool:
@@ -140,6 +146,21 @@ class Pairing:
         """What will act over the next dt if the latest command is held; None if unknown."""
         return self._signals(state.time, state.time + self.settings.dt, or_latest=True)
 
+    def is_newest(self, state: State) -> bool:
+        """False for a state that only repeats the last one's stamp."""
+        return bool(self._states) and state is self._states[-1]
+
+    def signals_since_last(self) -> list[float] | None:
+        """Their means between the last two states; None after a break, or if unknown."""
+        return self._signals(self._times[-2], self._times[-1]) if len(self._times) > 1 else None
+
+    def signals_and_slopes(self, window: Sample) -> tuple[list[float], list[float]]:
+        """Their means over a window, and those over its second half less those over its first."""
+        start, end = window.start.time, window.end.time
+        means, early = self._signals(start, end), self._signals(start, (start + end) / 2)
+        assert means is not None and early is not None
+        return means, [2 * (mean - first) for mean, first in zip(means, early, strict=True)]
+
     def window(self, end: State) -> Sample | None:
         """The motion over the dt that ends at this state, if all of it is known."""
         states, dt = self._states, self.settings.dt
@@ -177,9 +198,10 @@ class Pairing:
         gap = window.start.time - self._sampled_until
         if gap < 0 or (gap < _DETOUR * self.settings.dt and self._is_spike(window.start)):
             return False
-        acting = window.end.time - self.settings.command_delay
         streams = (signal for i, signal in enumerate(self.signals) if not self._timeout(i))
-        if self._state_layout.is_idle_part or any(each.is_overdue(acting) for each in streams):
+        if self._state_layout.is_idle_part or any(
+            each.is_overdue(window.end.time) for each in streams
+        ):
             return False
         self._sampled_until = window.end.time
         self._settle(True)
@@ -227,8 +249,7 @@ class Pairing:
         joined: list[float] = []
         for index, signal in enumerate(self.signals):
             if index < len(self.settings.command_topics):
-                delay = self.settings.command_delay
-                mean = signal.mean(start - delay, end - delay)
+                mean = signal.mean(start, end)
             else:
                 mean = signal.mean(start, start)
             if mean is None and or_latest:

@@ -4,6 +4,7 @@ import time
 import pytest
 import toy
 
+from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.dynamics.training.background import QUEUE_SIZE, BackgroundTrainer
 from ingp_ros.gp.online.tuning import newton
 from ingp_ros.sampling.channels import Channels
@@ -11,13 +12,13 @@ from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Sample, State
 
 CHANNELS = Channels(("a", "b"), ("u",), ("a", "b", "u"), ("a", "b"), ())
+MEMORY = Memory.for_channels(CHANNELS, 0.25)
 
 
 def submit(background, rows):
     for row, (x, y) in enumerate(zip(*toy.data(rows), strict=True)):
-        background.submit(
-            Sample(State(row, row, []), State(row + 1, row + 1, []), list(x), list(y))
-        )
+        inputs = list(x) + [0.0] * len(MEMORY.likes)
+        background.submit(Sample(State(row, row, []), State(row + 1, row + 1, []), inputs, list(y)))
 
 
 def wait(condition):
@@ -35,7 +36,7 @@ def failures():
 @pytest.fixture
 def background(failures):
     learner = BackgroundTrainer(failures.append)
-    learner.start(LearnerSettings(), CHANNELS)
+    learner.start(LearnerSettings(), MEMORY)
     yield learner
     assert learner.stop(90)
 
@@ -69,7 +70,7 @@ def test_a_stalled_learner_drops_the_oldest_samples_and_still_serves(background,
     assert background.n_waiting == QUEUE_SIZE and background.counts.dropped >= 1000 - QUEUE_SIZE
     assert background.model.n_samples >= 50
 
-    background.start(LearnerSettings(dt=1.0), CHANNELS)
+    background.start(LearnerSettings(dt=1.0), Memory.for_channels(CHANNELS, 1.0))
     assert background.model is None
     released.set()
     wait(lambda: background.model)

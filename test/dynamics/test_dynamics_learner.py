@@ -36,31 +36,22 @@ def test_it_needs_no_ros():
 @given(st.lists(st.tuples(st.floats(0.01, 0.5), st.floats(-0.5, 1)), min_size=1, max_size=6))
 def test_a_forecast_at_any_times_follows_the_plant(learner, pieces):
     lengths, commands = np.array(pieces).T
-    truth = [learner.state]
+    truth = [learner.state[:2]]
     for seconds, push in pieces:
         truth.append(rotor.advance(truth[-1], push, seconds))
     times = LAST + np.cumsum([0, *lengths])
     states, std = learner.forecast(times, pushes(commands), return_std=True)
     assert np.abs(wrap(states - truth)).max() < 0.17  # A step blurs the commands within it.
     assert np.abs(wrap(states - truth))[-1].max() < 0.06
-    assert (states[0] == learner.state).all() and not std[0].any() and std[1:].all()
+    assert (states[0] == learner.state[:2]).all() and not std[0].any() and std[1:].all()
 
 
 def test_a_step_takes_the_time_weighted_mean_of_its_commands(learner):
-    steps = learner.model.rollout(learner.state, pushes([0.25, 0.5, 0.5]))
-    states = learner.forecast(DT * np.array([0, 0.25, 1, 3]), pushes([1, 0, 0.5]))
-    np.testing.assert_allclose(states[2:], steps[[1, 3]], atol=1e-9)
+    steps = learner.model.rollout(learner.state, pushes([0.5, 0.5, 0.5]))[:, :2]
+    states = learner.forecast(DT * np.array([0, 0.25, 0.75, 1, 3]), pushes([1, 0, 1, 0.5]))
+    np.testing.assert_allclose(states[3:], steps[[1, 3]], atol=1e-9)
     np.testing.assert_allclose(states[1], 0.75 * steps[0] + 0.25 * steps[1], atol=1e-9)
-    assert learner.forecast([LAST], np.zeros((0, 2))).tolist() == [learner.state.tolist()]
-
-
-def test_under_a_delay_the_commands_already_sent_act_first():
-    learner = rotor.trained(100, command_delay=1.5 * DT)
-    for row in range(8):
-        learner.observe(50 + row * DT / 2, [0, 0], [0.8 if row < 5 else 0.4, 0.3])
-    steps = learner.model.rollout([0, 0], pushes([0.6, 0.2, 0.0]))
-    states = learner.forecast(DT * np.arange(4), pushes([0, 0, 0]))
-    np.testing.assert_allclose(states, steps, atol=1e-9)
+    assert learner.forecast([LAST], np.zeros((0, 2))).tolist() == [learner.state[:2].tolist()]
 
 
 def test_a_body_turns_through_pi_the_short_way():

@@ -6,75 +6,79 @@ import numpy as np
 import pytest
 import toy
 
-from ingp_ros import OnlineInGP
+from ingp_ros import DynamicsLearner
 from ingp_ros.dynamics import wire
-from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp.kernels import NAMES
-from ingp_ros.sampling.channels import Channels, choose
 from ingp_ros.sampling.decoding import BODY
 from ingp_ros.sampling.geometry import wrap
-from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sim.blimp import Blimp
 
-CHANNELS = choose(LearnerSettings(), BODY, [("thrust", "tilt", "tail")])
 
-
-def fly(gp, rows):
+def fly(learner, rows):
     blimp, random, command = Blimp(), np.random.default_rng(0), np.zeros(3)
-    for _ in range(rows):
-        command, before = 0.95 * command + 0.12 * random.normal(size=3), blimp.measure().tolist()
-        blimp.state[12:] = command = command.clip(-1, 1)  # No motor lag.
-        blimp.step(command, 0.25)
-        gp.update(
-            CHANNELS.encode(before, command.tolist()),
-            CHANNELS.change(before, blimp.measure().tolist(), 1.0),
-        )
-    return (
-        blimp,
-        command,
-        DynamicsModel(gp.predictor(), CHANNELS, 0.25, 0.08, 7, 12.5, gp.n_samples),
-    )
+    for row in range(rows):
+        command = (0.95 * command + 0.12 * random.normal(size=3)).clip(-1, 1)
+        learner.observe(row / 4, blimp.measure(), command)
+        if row < rows - 1:
+            blimp.step(command, 0.25)
+    return blimp, learner.state, command, learner.model
+
+
+def blimp_learner(**parameters):
+    return DynamicsLearner(BODY, ["thrust", "tilt", "tail"], **parameters)
 
 
 @pytest.fixture(scope="module")
 def flown():
-    return fly(OnlineInGP(14, 6), 400)
+    return fly(blimp_learner(), 400)
 
 
 def test_a_rollout_follows_the_blimp_with_growing_uncertainty(flown):
-    blimp, command, model = flown
-    states, std = model.rollout(blimp.state[:12], np.tile(command, (8, 1)), return_std=True)
-    error = wrap(states[-1] - blimp.foresee(blimp.state, command, 2.0)[:12])
-    assert np.abs(error).max() < 0.1 and np.all(np.abs(error) < 4 * std[-1])
+    blimp, state, command, model = flown
+    states, std = model.rollout(state, np.tile(command, (8, 1)), return_std=True)
+    error = wrap(states[-1, :12] - blimp.foresee(blimp.state, command, 2.0)[:12])
+    assert np.abs(error).max() < 0.1 and np.all(np.abs(error) < 4 * std[-1, :12])
     assert not std[0].any() and np.all(np.diff(std[:, :3], axis=0) > 0)
-    batch = model.rollout(blimp.state[:12], np.tile(command, (2, 5, 8, 1)))
+    batch = model.rollout(state, np.tile(command, (2, 5, 8, 1)))
     np.testing.assert_array_equal(batch[1, 4], states)
 
 
+def test_one_wild_plan_gets_a_wide_band_and_spoils_no_other(flown):
+    _, state, command, model = flown
+    plans = np.tile(command, (2, 200, 1))
+    plans[1, ::2], plans[1, 1::2] = 1e308, -1e308
+    states, std = model.rollout(state, plans, return_std=True)
+    assert np.isfinite(states).all() and np.isfinite(std).all()
+    assert np.all(std[1, 4, 6:12] > 100 * std[0, 4, 6:12])
+    np.testing.assert_array_equal(states[0], model.rollout(state, plans[0]))
+
+
 @pytest.mark.parametrize("yaw", [0.3, np.pi - 1e-7])
-def test_a_and_b_equal_finite_differences(flown, yaw):
-    blimp, command, model = flown
-    point = np.array([*blimp.state[:5], yaw, *blimp.state[6:12], *command])
-    centre = model.rollout(point[:12], point[None, 12:])[1]
+@pytest.mark.parametrize("size", [12, None], ids=["measured", "whole"])
+def test_a_and_b_equal_finite_differences(flown, yaw, size):
+    _, state, command, model = flown
+    point = np.array([*state[:5], yaw, *state[6:size], *command])
+    centre = model.rollout(point[:-3], point[None, -3:])[1]
     expected = toy.differences(
-        lambda p: wrap(model.rollout(p[:12], p[None, 12:])[1] - centre), point, 1e-5
+        lambda p: wrap(model.rollout(p[:-3], p[None, -3:])[1] - centre), point, 1e-5
     )
-    np.testing.assert_allclose(np.hstack(model.linearize(point[:12], command)), expected, atol=1e-5)
+    np.testing.assert_allclose(np.hstack(model.linearize(point[:-3], command)), expected, atol=1e-5)
 
 
 def test_a_wrong_shape_names_the_channels(flown):
     with pytest.raises(ValueError, match="thrust, tilt, tail"):
-        flown[2].predict(np.zeros(12), np.zeros(2))
+        flown[3].predict(np.zeros(12), np.zeros(2))
 
 
 def evaluate_as_documented(data, state, signals):
     """Written from docs/model-message.md, with nothing from the package."""
-    kind, d, p, n, u, m, _, n_text = struct.unpack_from("<8I", data, 40)
+    kind, n, u, m, depth, cells, _, filters, _, n_text = struct.unpack_from("<10I", data, 32)
     lines = [line.split("\t") for line in data[72 : 72 + n_text].decode().split("\n")]
-    numbers, f = (
-        iter(np.frombuffer(data, "<f8", offset=72 + -(-n_text // 8) * 8)),
-        m + -(-(1 + d) // 8) * 8,
-    )
+    remembered = [name for name in lines[2] if name in lines[1] and name not in lines[4]]
+    d, p, r = sum(1 + (name in lines[4]) for name in lines[2]), len(lines[3]), len(remembered)
+    e = d + depth * p + (cells + filters + 1) * r
+    numbers = iter(np.frombuffer(data, "<f8", offset=72 + -(-n_text // 8) * 8))
+    f = m + -(-(1 + e) // 8) * 8
 
     def take(*shape):
         return np.fromiter(numbers, float, int(np.prod(shape))).reshape(shape)
@@ -84,10 +88,10 @@ def evaluate_as_documented(data, state, signals):
         full[:, np.tri(size, dtype=bool)] = take(p, size * (size + 1) // 2)
         return full
 
-    sets = p if u else 1
+    sets, _, mixing = p if u else 1, take(2, r), take(d, e - d)
     centre, scale, precisions, units, readout = (
-        take(d + p),
-        take(d + p),
+        take(e + p),
+        take(e + p),
         take(p, d),
         take(p, u, 1 + 2 * d),
         take(p, u, d),
@@ -96,21 +100,26 @@ def evaluate_as_documented(data, state, signals):
         take(sets, d, n),
         take(sets, d, n * (kind == 2)),
         take(p, n),
-        take(p, 1 + d),
+        take(p, 1 + e),
     )
     anchors, whitening, explained = take(p, 1 + (kind == 2), d, m), triangles(m), triangles(f)
-    prior, noise, recent, widening = take(p, 2 + d), take(p, 2 + 2 * d), take(p), take(p)
+    prior, noise, recent, widening = take(p, 2 + e), take(p, 2 + 2 * d), take(p), take(p)
     unconfirmed = take(p)
     ceiling, power = take(p, 2).T
+    directions, variances = take(r, 1 + e), take(p, r)
     assert next(numbers, None) is None
 
-    values = dict(zip(lines[0] + lines[1], [*state, *signals], strict=True))
+    values = dict(zip(lines[0] + lines[1], [*state[: len(lines[0])], *signals], strict=True))
     x = np.concatenate(
         [[np.sin(values[k]), np.cos(values[k])] if k in lines[4] else [values[k]] for k in lines[2]]
     )
-    free = np.clip((x - centre[:d]) / scale[:d], -800, 800)
-    z, novelty, results = free.clip(-8, 8), max(1, np.abs(free).max() / 8), []
-    phi = np.append(1, z)
+    changes, past = np.split(state[len(lines[0]) :], [depth * p])
+    newer = np.append([values[name] for name in remembered], past[:-r])
+    memory = np.concatenate([changes, newer - past, np.zeros(r)])
+    x = np.append(x + mixing @ memory, memory)
+    free = np.clip((x - centre[:e]) / scale[:e], -800, 800)
+    phi, novelty, results = np.append(1, free.clip(-8, 8)), max(1, np.abs(free[:d]).max() / 8), []
+    z, away = phi[1 : 1 + d], directions @ np.append(1, x)
     for o in range(p):
         b, w, c = units[o, :, 0], units[o, :, 1 : 1 + d], units[o, :, 1 + d :]
         h = (
@@ -134,7 +143,7 @@ def evaluate_as_documented(data, state, signals):
 
         mean = linear[o] @ phi + weights[o] @ k(coordinates[o % sets], lengths[o % sets])
         features = np.concatenate(
-            [whitening[o] @ k(anchors[o, 0], anchors[o, -1]), phi, np.zeros(f - m - 1 - d)]
+            [whitening[o] @ k(anchors[o, 0], anchors[o, -1]), phi, np.zeros(f - m - 1 - e)]
         )
         total, g = prior[o] @ np.append(phi**2, 1), z / np.sqrt(1 + z**2 / 4)
         exponent = (
@@ -153,8 +162,11 @@ def evaluate_as_documented(data, state, signals):
         )
         results.append(
             [
-                centre[d + o] + scale[d + o] * mean,
-                scale[d + o] * novelty * np.sqrt(variance * widening[o]),
+                centre[e + o] + scale[e + o] * mean,
+                np.sqrt(
+                    (scale[e + o] * novelty) ** 2 * variance * widening[o]
+                    + variances[o] @ (away**4 / (away**2 + 16))
+                ),
             ]
         )
     return np.array(results).T
@@ -162,54 +174,42 @@ def evaluate_as_documented(data, state, signals):
 
 @pytest.mark.parametrize("kernel", NAMES)
 def test_the_message_can_be_evaluated_from_its_description_alone(kernel, random):
-    gp = OnlineInGP(14, 6, kernel=kernel)
-    fly(gp, 40)
-    for each in gp._state.outputs:
+    learner = blimp_learner(kernel=kernel)
+    fly(learner, 60)
+    for each in learner.trainer.gp._state.outputs:
         shape = each.covariance.expansion
         shape.units[:, 1:], shape.readout[:] = (
             0.2 * random.random(a.shape) for a in (shape.units[:, 1:], shape.readout)
         )
         each.rebuild()
-    blimp, command, model = fly(gp, 1)
-    data, expected = wire.to_bytes(model), model.predict(blimp.state[:12], command, return_std=True)
-    np.testing.assert_allclose(
-        evaluate_as_documented(data, blimp.state[:12], command), expected, rtol=1e-6
-    )
+    learner.observe(15.0, learner.state[:12], command := [0.5, -0.9, 0.1])
+    model, state = learner.model, learner.state
+    data, expected = wire.to_bytes(model), model.predict(state, command, return_std=True)
+    np.testing.assert_allclose(evaluate_as_documented(data, state, command), expected, rtol=1e-6)
     copy = wire.from_bytes(data)
-    np.testing.assert_array_equal(
-        copy.predict(blimp.state[:12], command, return_std=True), expected
-    )
-    assert (copy.channels, copy.dt, copy.command_delay, copy.sequence, copy.stamp) == (
-        CHANNELS,
-        0.25,
-        0.08,
-        7,
-        12.5,
-    )
+    np.testing.assert_array_equal(copy.predict(state, command, return_std=True), expected)
+    assert (copy.memory, copy.sequence, copy.stamp) == (model.memory, model.sequence, 15.0)
 
 
-@pytest.mark.parametrize(("n_inputs", "n_outputs"), [(14, 6), (17, 6), (18, 12), (21, 14)])
-def test_a_full_models_message_is_under_1_mb(n_inputs, n_outputs):
-    gp, random = OnlineInGP(n_inputs, n_outputs), np.random.default_rng(0)
-    toy.feed(gp, random.normal(size=(6, n_inputs)), random.normal(size=(6, n_outputs)))
-    names = tuple(f"joint_{i}" for i in range(n_inputs))
-    model = DynamicsModel(gp.predictor(), Channels(names, (), names, names[:n_outputs], ()), 0.25)
-    assert len(wire.to_bytes(model)) + 8 * (808 - 8) * (n_inputs + n_outputs) < 1e6
+@pytest.mark.parametrize(("n", "m", "dt", "most"), [(6, 8, 0.25, 1.2e6), (14, 7, 0.05, 2.7e6)])
+def test_a_full_models_message_is_small(n, m, dt, most, random):
+    learner = DynamicsLearner([f"s{i}" for i in range(n)], [f"u{i}" for i in range(m)], dt)
+    for row in range(7):
+        learner.observe(row * dt, random.normal(size=n), random.normal(size=m))
+    assert len(wire.to_bytes(learner.model)) + 8 * (808 - 8) * (2 * n + m) < most
 
 
 def test_a_model_that_knows_nothing_travels_too():
-    model = wire.from_bytes(
-        wire.to_bytes(DynamicsModel(OnlineInGP(14, 6).predictor(), CHANNELS, 0.25))
-    )
+    model = wire.from_bytes(wire.to_bytes(blimp_learner().model))
     mean, std = model.predict(np.zeros(12), np.zeros(3), return_std=True)
     assert not mean.any() and std.min() > 100
 
 
 def test_damaged_bytes_are_refused(flown):
-    data = wire.to_bytes(flown[2])
+    data = wire.to_bytes(flown[3])
     spoiled = [
         data[:at] + b"\xff\xff\xff\x7f" + data[at + 4 :]
-        for at in (0, 4, 40, 44, 48, 52, 56, 60, 68, len(data) - 4)
+        for at in (0, 4, 32, 36, 40, 44, 48, 52, 56, 60, 68, len(data) - 4)
     ]
     for damaged in (b"", data[:-8], data + bytes(8), *spoiled):
         with pytest.raises(ValueError, match="model"):

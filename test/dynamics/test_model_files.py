@@ -1,5 +1,7 @@
 """Saving and loading without ROS."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rotor
@@ -22,7 +24,8 @@ def test_a_loaded_learner_has_the_same_model_and_settings_and_learns_on(path):
     loaded, expected = DynamicsLearner.load(path), learner.model.rollout(learner.state, PLAN)
     for model in loaded.model, DynamicsModel.load(path):
         np.testing.assert_allclose(model.rollout(learner.state, PLAN), expected, atol=1e-6)
-        assert (model.dt, model.command_delay) == (rotor.DT, 0.02)
+        assert model.memory == learner.model.memory
+    assert loaded.settings.command_delay == 0.02
     assert loaded.settings.model_options == learner.settings.model_options
     for row in rotor.rows(41, start=100):
         loaded.observe(*row)
@@ -82,13 +85,16 @@ def test_a_file_whose_channels_disagree_with_its_size_is_refused(path, edit, kin
         kind.load(path)
 
 
-def test_a_file_that_the_first_release_saved_opens_under_its_options(path):
-    gp = OnlineInGP(2, 1, capacity=2000, kernel="matern52")
-    for value in np.linspace(0, 1, 10):
-        gp.update([value, value**2], [-value])
-    names = {"state": ["v"], "signals": ["u"], "inputs": ["v", "u"], "outputs": ["v"], "angles": []}
-    gp.metadata = {"dt": 0.1, "channels": names}
-    gp.save(path, compact=True)
-    learner = DynamicsLearner.load(path)
-    assert (learner.settings.dt, learner.settings.capacity) == (0.1, 2000)
-    assert learner.model.predict([0.5], [0.25]) == pytest.approx(gp.predict([0.5, 0.25])[0])
+def test_a_file_that_the_first_release_saved_opens_whole_and_gains_a_memory():
+    path = Path(__file__).parents[1] / "fixtures" / "format1_rotor.npz"
+    saved, learner = OnlineInGP.load(path), DynamicsLearner.load(path)
+    answers = saved.metadata["answers"]  # Those that it gave when it was saved.
+    assert (learner.settings.dt, learner.settings.kernel) == (rotor.DT, "matern52")
+    assert learner.model.n_samples == saved.n_samples == 99
+    mean = learner.model.predict(answers["states"], answers["commands"])
+    np.testing.assert_allclose(mean, answers["mean"], atol=1e-7)
+
+    for row in rotor.rows(1200, start=100, late=6):
+        learner.observe(*row)
+    assert learner.model.memory.delays[0] == pytest.approx(0.3, abs=0.05)
+    assert learner.gains(0.2).mean[1, 0] < 0.1 and learner.gains().mean[1, 0] > 0.85

@@ -35,6 +35,7 @@ def test_a_brief_response_to_a_command_sets_the_scale_but_a_reset_does_not(rando
 
 def test_a_fault_is_found_only_once_it_is_over(random):
     columns = random.normal(size=(200, 3))
+    columns[:, 2] += columns[:, 0]
     columns[100:120, 0] = 9999
     assert not faults.find(columns[:120], 2).any()
     assert np.flatnonzero(faults.find(columns, 2)).tolist() == list(range(95, 125))
@@ -43,6 +44,12 @@ def test_a_fault_is_found_only_once_it_is_over(random):
 def test_a_commands_rare_level_is_no_fault(random):
     columns = random.normal(size=(200, 3))
     columns[:, 0] = np.repeat([0.53, 0.2, 0.54], [100, 20, 80]) + 1e-6 * columns[:, 0]
+    assert not faults.find(columns, 2).any()
+
+
+def test_bursts_in_an_input_that_is_otherwise_rounding_noise_are_no_fault(random):
+    columns = random.normal(size=(200, 3))
+    columns[:, 0] *= np.repeat([1e-17, 1, 1e-17], [100, 20, 80])
     assert not faults.find(columns, 2).any()
 
 

@@ -14,12 +14,12 @@ def pytest_ignore_collect():
 @pytest.fixture(scope="session")
 def compiled():
     """Fill numba's cache once, so that no node has to compile in the middle of a test."""
-    from ingp_ros.nodes.client import compile_models
+    from ingp_ros.dynamics.model import warm_up
     from ingp_ros.sim.blimp import Blimp
 
     warm_up_predictor()
     warm_up_learning()
-    compile_models()
+    warm_up()
     Blimp().step([0, 0, 0], 0.1)
 
 

@@ -194,7 +194,7 @@ def test_rows_are_checked_as_messages_are():
 
 def test_a_rows_command_holds_until_the_next_row():
     learner, times = DynamicsLearner(["s"], ["u"]), np.cumsum([0.01] * 40 + [0.25])
-    assert [learner.observe(time, [0.0], [1.0]) for time in times][-1].sample.x == [0.0, 1.0]
+    assert [learner.observe(time, [0.0], [1.0]) for time in times][-1].sample.x[:2] == [0.0, 1.0]
 
 
 def joints(time, **values):

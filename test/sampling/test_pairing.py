@@ -52,14 +52,13 @@ def test_no_sample_starts_at_a_glitch(random):
     assert len(found) > 390 and max(sample.y[0] for sample in found) > 4
 
 
-@pytest.mark.parametrize("delay", [0.0, 0.1])
-def test_the_command_is_the_mean_over_the_shifted_window(delay, random):
+def test_the_command_is_the_mean_over_the_window(random):
     lags = 0.001 + 0.02 * random.random(400) * (np.arange(400) % 3 > 0)
     states = [(k / 40 + lags[k], 500 + k / 40, 0.0) for k in range(400)]
     commands = [(t, math.sin(3 * t)) for t in np.arange(-1, 10, 0.13)]
     times, values = np.array(commands).T
-    for sample in samples(states, commands, command_delay=delay):
-        grid = np.linspace(sample.start.time, sample.end.time, 500) - 500 - delay
+    for sample in samples(states, commands):
+        grid = np.linspace(sample.start.time, sample.end.time, 500) - 500
         assert sample.x[1] == pytest.approx(
             values[np.searchsorted(times, grid) - 1].mean(), abs=0.01
         )

@@ -78,6 +78,7 @@ def input_shares(gp: OnlineInGP, channels: Channels) -> Array:
     """(inputs, outputs): how much the prediction moves when one input is shuffled, as a share."""
     points = gp.samples().X
     names = [(channels.state + channels.signals)[index] for index, _ in channels.features]
+    names += [""] * (points.shape[1] - len(names))
     usual, shuffled = gp.predict(points), np.random.default_rng(0).permutation(points)
     moved = np.array(
         [

@@ -1,10 +1,12 @@
 """A model file is an `OnlineInGP` whose metadata names its channels and its settings."""
 
+import operator
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.options import check_shape
 from ingp_ros.sampling.channels import Channels
@@ -19,16 +21,51 @@ def _of_the_model(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: values[name] for name in values if name in known and name not in _NOT_SAVED}
 
 
-def metadata(settings: LearnerSettings, channels: Channels) -> dict[str, Any]:
+def metadata(settings: LearnerSettings, memory: Memory) -> dict[str, Any]:
     own = _of_the_model(asdict(settings))
-    return {"dt": settings.dt, "channels": asdict(channels), "settings": own}
+    kept = {"sizes": memory.sizes}
+    times = {"delays": memory.delays, "lags": memory.lags}
+    return {
+        "dt": settings.dt,
+        "channels": asdict(memory.sampled),
+        "settings": own,
+        "memory": kept | times,
+    }
+
+
+def _memory(gp: OnlineInGP, channels: Channels, dt: float) -> Memory:
+    """A file of format 1 has none, and gets one here."""
+    if kept := gp.metadata.get("memory"):
+        depth, cells, per_step, n_filters = map(operator.index, kept["sizes"])
+        memory = Memory(
+            channels,
+            dt,
+            depth,
+            cells,
+            per_step,
+            n_filters,
+            tuple(kept["delays"]),
+            tuple(kept["lags"]),
+        )
+    else:
+        memory = Memory.for_channels(channels, dt)
+        if (gp.n_inputs, gp.n_outputs) == (len(channels.features), len(channels.targets)):
+            gp.add_memory(memory.likes)
+    is_timed = len(memory.delays) == len(memory.lags) == len(memory.commands)
+    if not is_timed or (memory.shape, memory.likes) != ((gp.n_inputs, gp.n_outputs), gp.memory):
+        d, p, own = len(channels.features), len(channels.targets), gp.n_inputs - len(gp.memory)
+        raise ValueError(
+            f"its channels make {d} inputs and {p} outputs, besides their memory, "
+            f"but it has {own} and {gp.n_outputs}"
+        )
+    return memory
 
 
 @dataclass(frozen=True)
 class SavedModel:
     path: str
     gp: OnlineInGP
-    channels: Channels
+    memory: Memory
     settings: LearnerSettings
 
     @classmethod
@@ -46,19 +83,18 @@ class SavedModel:
                 isinstance(name, str) for part in asdict(channels).values() for name in part
             ):
                 raise ValueError("a channel's name is not text")
-            n_inputs, n_outputs = len(channels.features), len(channels.targets)
-            if (n_inputs, n_outputs) != (gp.n_inputs, gp.n_outputs):
-                raise ValueError(
-                    f"its channels make {n_inputs} inputs and {n_outputs} outputs, "
-                    f"but it has {gp.n_inputs} and {gp.n_outputs}"
-                )
             own = _of_the_model(gp.metadata.get("settings", {}))
             settings = LearnerSettings().changed(
                 own | asdict(gp.options) | {"dt": gp.metadata["dt"]}
             )
+            memory = _memory(gp, channels, settings.dt)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"the model {path} is damaged: {error}") from None
-        return cls(str(path), gp, channels, settings)
+        return cls(str(path), gp, memory, settings)
+
+    @property
+    def channels(self) -> Channels:
+        return self.memory.sampled
 
     def settings_with(self, given: Mapping[str, Any]) -> LearnerSettings:
         """Those of the file, but for the ones given. Raises ValueError if it cannot serve them."""
@@ -68,5 +104,5 @@ class SavedModel:
                 f"the model {self.path} was learned for dt {self.settings.dt:g}, "
                 f"not {settings.dt:g}"
             )
-        check_shape(self.gp.n_inputs, self.gp.n_outputs, settings.capacity)
+        check_shape(len(self.channels.features), self.gp.n_outputs, settings.capacity)
         return settings

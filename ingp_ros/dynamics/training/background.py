@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from ingp_ros.dynamics.model import DynamicsModel
+from ingp_ros.dynamics.memory.layout import Memory
+from ingp_ros.dynamics.model import DynamicsModel, warm_up
 from ingp_ros.dynamics.review import Change
 from ingp_ros.dynamics.training.trainer import Trainer
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.saving.storage import Contents
 from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
-from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Sample
 
@@ -30,9 +30,10 @@ class BackgroundTrainer:
         self._generation = 0  # Rises with each start, so that no outdated model is published.
         self._samples: deque[Sample] = deque(maxlen=QUEUE_SIZE)
         self._jobs: deque[Callable[[], None]] = deque([warm_up_predictor])
-        self._when_idle = [warm_up_learning]
+        self._when_idle = [self._warm_up_rest]
         self._wake = threading.Condition()
         self._is_stopping = False
+        self.is_compiled = False  # Until then, only a model's `assess` is sure not to wait.
         self._thread = threading.Thread(target=self._run, name="learner", daemon=True)
         self._thread.start()
 
@@ -41,17 +42,17 @@ class BackgroundTrainer:
         return len(self._samples)
 
     def start(
-        self, settings: LearnerSettings, channels: Channels | None, gp: OnlineInGP | None = None
+        self, settings: LearnerSettings, memory: Memory | None, gp: OnlineInGP | None = None
     ) -> None:
         with self._wake:
             self._generation += 1
             self.model = self._contents = None
             self._samples.clear()
             self.changes.clear()
-            self._post(partial(self._trainer.start, settings, channels, gp))
+            self._post(partial(self._trainer.start, settings, memory, gp))
 
-    def configure(self, settings: LearnerSettings, channels: Channels | None) -> None:
-        self._post(partial(self._trainer.configure, settings, channels))
+    def configure(self, settings: LearnerSettings, memory: Memory | None) -> None:
+        self._post(partial(self._trainer.configure, settings, memory))
 
     def submit(self, sample: Sample) -> None:
         """When the queue is full, its oldest sample is dropped."""
@@ -74,6 +75,11 @@ class BackgroundTrainer:
             self._wake.notify()
         self._thread.join(timeout)
         return not self._thread.is_alive()
+
+    def _warm_up_rest(self) -> None:
+        warm_up_learning()
+        warm_up()
+        self.is_compiled = True
 
     def _post(self, job: Callable[[], None]) -> None:
         with self._wake:

@@ -1,17 +1,22 @@
 """Samples in, immutable models out, in the caller's thread."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ingp_ros.dynamics.effects.excitation import Excitation, measure
+from ingp_ros.dynamics.memory.layout import Memory
+from ingp_ros.dynamics.memory.timing import TimingSearch
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.review import Change
 from ingp_ros.dynamics.saving.saved import metadata
 from ingp_ros.gp.online.constants import WINDOW
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.saving.storage import Contents
-from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Sample
+
+_EARLY = 4.0  # s after a break.
+_EXCITATION_AGE = 16  # Samples, at most.
 
 
 @dataclass
@@ -32,45 +37,66 @@ class Trainer:
         self.changes: deque[Change] = deque(maxlen=16)  # For the caller to take.
         self.counts = Counts()
         self.settings = LearnerSettings()
-        self._channels: Channels | None = None
+        self._memory: Memory | None = None
         self._starts: deque[float] = deque(maxlen=WINDOW)
         self._stamp, self._sequence = 0.0, 0
+        self._timing = TimingSearch()
+        self._early: deque[Sample] = deque(maxlen=256)  # A longer lag may yet put these in doubt.
+        self._excitation: Excitation | None = None  # Kept for some samples.
 
     def start(
-        self, settings: LearnerSettings, channels: Channels | None, gp: OnlineInGP | None = None
+        self, settings: LearnerSettings, memory: Memory | None, gp: OnlineInGP | None = None
     ) -> None:
         """Drop the model, and go on from this GP or from none."""
         self.gp, self.model, self._stamp = gp, None, 0.0
+        self._memory, self._timing = memory, TimingSearch()
         self._starts.clear()
+        self._early.clear()
         self.changes.clear()
-        self.configure(settings, channels)
+        # A saved model keeps its timing until the hint changes. One of format 1 has none yet.
+        has_timing = gp is not None and "memory" in gp.metadata
+        self.settings = settings if has_timing else replace(settings, command_delay=0.0)
+        self.configure(settings, memory)
 
-    def configure(self, settings: LearnerSettings, channels: Channels | None) -> None:
-        """Keep what was learned. The channels must have the same inputs and outputs."""
-        self.settings, self._channels = settings, channels
-        if channels is None:
+    def configure(self, settings: LearnerSettings, memory: Memory | None) -> None:
+        """Keep what was learned. The memory must have the same sizes, inputs and outputs."""
+        hint, self.settings = self.settings.command_delay, settings
+        if memory is None:
             return
         if self.gp is None:
-            self.gp = OnlineInGP(len(channels.features), len(channels.outputs), capacity=4)
+            self.gp = OnlineInGP(*memory.shape, capacity=4, memory=memory.likes)
         self.gp.configure(**settings.model_options)
-        self.gp.metadata = metadata(settings, channels)
+        memory = self._memory = memory.timed_like(self._memory or memory)
+        if settings.command_delay != hint:
+            memory = replace(memory, delays=(settings.command_delay,) * len(memory.delays))
+        self._retime(memory)
         self._renew_model()
 
     def submit(self, sample: Sample) -> None:
-        gp, channels, counts = self.gp, self._channels, self.counts
-        if gp is None or channels is None:
+        gp, memory, counts = self.gp, self._memory, self.counts
+        if gp is None or memory is None:
             counts.dropped += 1
             return
+        if sample.known_past < memory.reach:
+            return  # What acted in it was sent before the break, and is not known.
         self._starts.append(sample.start.time)
+        if sample.known_past < _EARLY:
+            self._early.append(sample)
         self._stamp, repairs = sample.end.time, gp.n_repairs
-        verdict = gp.update(sample.x, sample.y, sample.end.time)
+        verdict = gp.update(memory.acting(sample.x), sample.y, sample.end.time)
+        if (timed := self._timing.add(memory, sample)) != memory:
+            self._retime(timed)
+        elif gp.n_updates % max(1, min(gp.n_samples // 16, _EXCITATION_AGE)) == 0:
+            self._excitation = None
         counts.learned += 1
         counts.outliers += bool(verdict.outlier.any())
         counts.repairs += gp.n_repairs > repairs
         self._renew_model()
         if verdict.change_age:
             counts.changes += 1
-            names = [n for n, hit in zip(channels.outputs, verdict.changed, strict=True) if hit]
+            names = [
+                n for n, hit in zip(memory.sampled.outputs, verdict.changed, strict=True) if hit
+            ]
             age = min(verdict.change_age, len(self._starts))
             self.changes.append(Change(names, self._starts[-age]))
 
@@ -89,15 +115,20 @@ class Trainer:
         """What to save; None while nothing is learned."""
         return self.gp.contents(compact=True) if self.gp and self.gp.n_samples else None
 
+    def _retime(self, memory: Memory) -> None:
+        assert self.gp is not None and self._memory is not None
+        if memory != self._memory:
+            doubtful = {tuple(each.y) for each in self._early if each.known_past < memory.reach}
+            kept = [tuple(y) not in doubtful for y in self.gp.samples().Y.tolist()]
+            self.gp.mix_memory(memory.mixing - self._memory.mixing, kept)
+        self._memory, self._excitation = memory, None
+        self.gp.metadata = metadata(self.settings, memory)
+
     def _renew_model(self) -> None:
-        assert self.gp is not None and self._channels is not None
-        self._sequence += 1
+        gp, memory = self.gp, self._memory
+        assert gp is not None and memory is not None
+        predictor, self._sequence = gp.predictor(), self._sequence + 1
+        self._excitation = self._excitation or measure(memory, gp.samples(), predictor.mean)
         self.model = DynamicsModel(
-            self.gp.predictor(),
-            self._channels,
-            self.settings.dt,
-            self.settings.command_delay,
-            self._sequence,
-            self._stamp,
-            self.gp.n_samples,
+            predictor, memory, self._excitation, self._sequence, self._stamp, gp.n_samples
         )

@@ -26,12 +26,12 @@ AMPLITUDES = (
 TIME_SCALES = (300, 5)  # Of the slow drift (a battery) and the fast one (a gust).
 TYPICAL_NOISE = 0.05
 # The variance of a memory weight: on the output's own past, on another's, and on an input's.
-MEMORY_VARIANCES = (0.03, 0.002, 0.02)
+MEMORY_VARIANCES = (0.1, 0.005, 0.01)
 # Standard deviations of the logarithms. The last four are shared, so that one input's or one
 # term's hyperparameters can fade together.
 AMPLITUDE_STD, PRECISION_STD, RATE_STDS, CHANGE_STDS = 1.1, 1.5, (0.7, 1.0), (0.3, 3.0)
 PRECISIONS_STD, TERM_STD, SLOPES_STD, INPUT_STD = 1.0, 2.3, 1.0, 1.3
-MEMORY_STDS = (1.5, 1.5, 1.0)  # Each weight's own, that of one channel's, and that of all.
+MEMORY_STDS = (2.0, 2.0, 1.0)  # Each weight's own, that of one channel's, and that of all.
 # The noise's level is free; it follows the recent noise in part, and the inputs a little.
 NOISE_PERSISTENCE, NOISE_STDS, NOISE_FEATURE_STDS = 0.4, (3.0, 0.12), (0.3, 0.5)
 

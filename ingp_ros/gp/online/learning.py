@@ -68,9 +68,10 @@ def _needs_scaling(state: ModelState) -> bool:
 
 
 def _rescale(state: ModelState) -> None:
-    samples, had_faults = state.samples, state.samples.drop_faults()
+    samples, faulty = state.samples, state.samples.find_faults()
+    samples.drop(faulty)
     estimate, interval = samples.estimate_scaling(), samples.count // 4
-    if had_faults or scaling.differs(samples.scaling, estimate):
+    if faulty.any() or scaling.differs(samples.scaling, estimate):
         _adopt(state, estimate)
         interval = min(interval, 16)  # It may have been a burst of glitches.
     state.next_scaling = state.n_updates + max(2, interval)
@@ -119,6 +120,15 @@ def configure(state: ModelState, options: ModelOptions) -> None:
         else:
             gp.rebuild()
         newton.tune(gp)
+
+
+def mix_memory(state: ModelState, mixing: Array, kept: NDArray[np.bool_]) -> None:
+    samples = state.samples
+    if kept.sum() >= constants.FIRST_SCALING:
+        samples.drop(~kept)
+    samples.raw[: samples.n_inputs] += mixing @ samples.raw[samples.n_inputs : samples.width]
+    if state.outputs:
+        _adopt(state, samples.estimate_scaling())
 
 
 def interrupt(state: ModelState, errors: Array) -> None:

@@ -70,6 +70,10 @@ class OnlineInGP:
         return self._state.options
 
     @property
+    def memory(self) -> tuple[int, ...]:
+        return self._state.samples.memory
+
+    @property
     def capacity(self) -> int:
         return self.options.capacity
 
@@ -156,6 +160,25 @@ class OnlineInGP:
         if chosen.capacity != self.capacity:
             self._state = schema.resized(self._state, chosen.capacity)
         learning.configure(self._state, chosen)
+        self._forget_snapshots()
+
+    def add_memory(self, memory: Sequence[int]) -> None:
+        """Give a model that has none these further inputs. They are zero in the samples held."""
+        if self.memory:
+            raise ValueError("the model has its memory already")
+        self._state = schema.with_memory(self._state, tuple(map(operator.index, memory)))
+        self.n_inputs += len(memory)
+        self._forget_snapshots()
+
+    def mix_memory(self, mixing: ArrayLike, kept: Sequence[bool]) -> None:
+        """Add `mixing @ memory` to the other inputs of the samples kept, and drop the rest."""
+        matrix, shape = (
+            np.asarray(mixing, dtype=float),
+            (self._state.samples.n_inputs, len(self.memory)),
+        )
+        if matrix.shape != shape or len(kept) != self.n_samples or not np.isfinite(matrix).all():
+            raise ValueError(f"mixing must be finite, of shape {shape}, and kept one per sample")
+        learning.mix_memory(self._state, matrix, np.array(kept, bool))
         self._forget_snapshots()
 
     def interrupt(self) -> None:

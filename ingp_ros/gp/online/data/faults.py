@@ -19,6 +19,17 @@ def _gaps(lasting: Array) -> Array:
     return np.where(is_gap.any(axis=0), np.where(is_gap, ranked[:-1], 0.0).max(axis=0), np.inf)
 
 
+def _matters(values: Array, outputs: Array) -> bool:
+    """Whether an input's usual variation lasts, or shows in an output. Noise may be squeezed."""
+    both = np.column_stack([values, np.roll(values, 1), outputs])
+    for columns in both, np.abs(both - np.median(both, 0)):
+        ranks = columns.argsort(axis=0).argsort(axis=0) * (np.ptp(columns, axis=0) > 0)
+        centred = (ranks - ranks.mean(axis=0)) / (ranks.std(axis=0) + 1e-9)
+        if np.abs(centred[:, 0] @ centred[:, 1:]).max() > 4 * np.sqrt(len(values)):
+            return True
+    return False
+
+
 def find(columns: Array, n_inputs: int) -> NDArray[np.bool_]:
     """Which of these (samples, channels) values, in time order, belong to a fault that is over."""
     found = np.zeros(len(columns), bool)
@@ -33,7 +44,9 @@ def find(columns: Array, n_inputs: int) -> NDArray[np.bool_]:
             lasting[:, channel].max() / gaps[channel],
         )
         near = np.convolve(inside, np.ones(2 * RUN + 1), "same") > 0
-        if near[-1] or near.all():
+        if near[-1] or near.mean() > 0.5:
+            continue
+        if channel < n_inputs and not _matters(columns[~near, channel], columns[~near, outputs]):
             continue
         usual, is_frozen = lasting[~near].max(axis=0), is_still(columns[inside])
         # The inputs that were also far out of their range say whether the robot really moved.

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ingp_ros.compiled.jit import Array, Indices, jit
 from ingp_ros.compiled.simd import aligned_zeros, padded
@@ -98,12 +99,13 @@ class TrainingSet:
         """Whether most of the newest samples lie far outside it, in any one channel."""
         return _has_outgrown(self.raw, self.scaling, self._measured, self.held[-RUN:])
 
-    def drop_faults(self) -> bool:
-        """Whether there were any."""
-        positions = np.flatnonzero(faults.find(self._columns(), self.n_inputs))
-        for position in positions[::-1].tolist():
+    def find_faults(self) -> NDArray[np.bool_]:
+        return faults.find(self._columns(), self.n_inputs)
+
+    def drop(self, which: NDArray[np.bool_]) -> None:
+        """By position in the order. Every output must be solved afresh after it."""
+        for position in np.flatnonzero(which)[::-1].tolist():
             self.release(position)
-        return len(positions) > 0
 
     def estimate_scaling(self) -> Scaling:
         """A memory is a difference, so it has no centre, and the scale of its own channel."""

@@ -21,7 +21,7 @@ from ingp_ros.gp.online.constants import INPUT_LIMIT
 from ingp_ros.gp.online.data.scaling import Scaling, scale_point
 from ingp_ros.gp.online.exact.noise import ordinary_variance
 
-_POINT, _FEATURES = PROBE_ROWS, PROBE_ROWS + 1  # The scratch rows after the probe's.
+_POINT, FEATURES = PROBE_ROWS, PROBE_ROWS + 1  # The scratch rows after the probe's.
 
 
 class Mean(NamedTuple):
@@ -110,8 +110,8 @@ def prior_variance(prior: Array, point: Array) -> float:
 
 
 @inner
-def projected_variance(mean: Mean, variance: Variance, o: int, scratch: Array) -> float:
-    """The noise-free variance at the point last entered, as the anchors see it."""
+def fill_features(mean: Mean, variance: Variance, o: int, scratch: Array) -> None:
+    """The point last entered, as one output's anchors see it, and then the point itself."""
     n_anchors, n_features = variance.whitening.shape[1], variance.explained.shape[1]
     expansion, probe = (
         _expansion(mean, o, variance.anchors[o, 0], variance.anchors[o, -1]),
@@ -119,13 +119,20 @@ def projected_variance(mean: Mean, variance: Variance, o: int, scratch: Array) -
     )
     kernels.locate(expansion, probe)
     kernels.evaluate(expansion, probe, n_anchors)
-    values, point, features = probe.values, scratch[_POINT], scratch[_FEATURES]
+    values, point, features = probe.values, scratch[_POINT], scratch[FEATURES]
     for a in range(n_anchors):
         features[a] = dot(variance.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
     for f in range(n_features - n_anchors):
         features[n_anchors + f] = point[f] if f < variance.prior.shape[1] - 1 else 0.0
-    latent = prior_variance(variance.prior[o], point)
-    for f in range(n_features):
+
+
+@inner
+def projected_variance(mean: Mean, variance: Variance, o: int, scratch: Array) -> float:
+    """The noise-free variance at the point last entered."""
+    fill_features(mean, variance, o, scratch)
+    features = scratch[FEATURES]
+    latent = prior_variance(variance.prior[o], scratch[_POINT])
+    for f in range(variance.explained.shape[1]):
         latent -= features[f] * dot(variance.explained[o, f], features, (f | 7) + 1)
     return latent
 

@@ -150,3 +150,18 @@ def resized(state: ModelState, capacity: int) -> ModelState:
     for name in _per_slot(state):
         arrays[name] = arrays[name][..., samples.design.order[: padded(samples.count)]]
     return unpack(Contents(header, arrays))
+
+
+def with_memory(state: ModelState, memory: tuple[int, ...]) -> ModelState:
+    """The same model with memory inputs, which are zero in the samples that it holds."""
+    header, arrays = pack(state, {}, compact=True)
+    header["memory"], samples = memory, state.samples
+    at, scales = [samples.width] * len(memory), samples.scaling.scale[list(memory)]
+    for name, values in ("raw", 0.0), ("centre", 0.0), ("scale", scales):
+        arrays[name] = np.insert(arrays[name], at, values, axis=0)
+    for gp in state.outputs:
+        prior = state.method.prior(samples.n_inputs, memory, gp.output)
+        arrays |= _named(
+            gp, hyperparameters=np.append(gp.hyperparameters, prior.mean[prior.places.memory])
+        )
+    return unpack(Contents(header, arrays))

@@ -1,0 +1,1 @@
+"""What the commands do, and which of them the data leave open."""

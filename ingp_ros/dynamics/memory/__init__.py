@@ -1,0 +1,1 @@
+"""What the model keeps of the past, and the lag and delay that it finds there."""
