@@ -66,7 +66,8 @@ def test_no_sample_spans_two_logs(ingp, tmp_path):
 @pytest.mark.parametrize("delay", [0.0, 0.2])
 def test_the_delay_is_estimated(ingp, tmp_path, delay):
     result = ingp(write_bag(tmp_path / "bag", rover_messages(rover(40, delay))))
-    assert result["command_delay"] == result["estimated_delay"] == pytest.approx(delay, abs=0.025)
+    assert result["command_delay"] == 0
+    assert result["estimated_delay"] == pytest.approx(delay, abs=0.025)
 
 
 def test_a_change_is_timed_and_withdraws_its_outliers(ingp, tmp_path):

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress, TaskID
 
-from ingp_ros.cli.replay import delay, outputs, parameters, step, summary
+from ingp_ros.cli.replay import outputs, parameters, step, summary
 from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.report.page import render
 from ingp_ros.dynamics.saving.saved import SavedModel
@@ -22,7 +22,7 @@ from ingp_ros.logs.opening import open_logs
 from ingp_ros.logs.tables.times import Clock
 from ingp_ros.sampling.options import LearnerSettings
 
-_SURVEYED = 60_000  # Messages at the start of the first log, from which dt and the delay are found.
+_SURVEYED = 60_000  # Messages at the start of the first log, from which dt is picked.
 
 
 def _given(arguments: Namespace) -> dict[str, Any]:
@@ -69,18 +69,16 @@ def run(arguments: Namespace) -> None:
     clock = Clock(arguments.time, arguments.time_unit, arguments.rate)
     logs = open_logs(arguments.logs, clock, state, commands, arguments.messages)
     selections = [log.select(settings, state, commands) for log in logs]
-    events = list(islice(logs[0].events(selections[0]), _SURVEYED))
-    dt, why = (settings.dt, "") if "dt" in given or start else step.pick(events, selections[0])
+    dt, why = settings.dt, ""
+    if "dt" not in given and not start:
+        dt, why = step.pick(list(islice(logs[0].events(selections[0]), _SURVEYED)), selections[0])
     selections = [replace(each, dt=dt) for each in selections]
-    estimated = delay.estimate(events, selections[0])
-    if "command_delay" not in given and not (arguments.params or start):
-        selections = [replace(each, command_delay=estimated) for each in selections]
 
     replay = _replay(logs, selections, start)
     settings = selections[0]
     if why:
         replay.notes.insert(0, f"dt is {dt:g} s, as {why}; --dt gives another")
-    outcome = summary.summarise(replay, settings, estimated)
+    outcome = summary.summarise(replay, settings)
     if arguments.json:
         print(json.dumps(outcome))
         for note in replay.notes:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.cli.replay.delay import fit_error
 from ingp_ros.cli.replay.pipeline import Skipped, states
 from ingp_ros.cli.replay.scores import glitches, moves
 from ingp_ros.logs.log import STATE, Event
@@ -29,6 +28,20 @@ class _Trial(NamedTuple):
     )
 
 
+def _fit_error(x: np.ndarray, y: np.ndarray) -> float:
+    """The mean log RMS residual of a quadratic fit, or with few samples of a linear one."""
+    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-12 * (1 + np.abs(x).max(axis=0)))
+    first, second = np.triu_indices(x.shape[1])
+    if len(x) > 8 * len(first):
+        products = x[:, first] * x[:, second]
+        x = np.hstack([x, products - products.mean(axis=0)])
+    y = y - y.mean(axis=0)
+    weights = np.linalg.solve(x.T @ x + 1e-3 * np.eye(x.shape[1]), x.T @ y)
+    freedom = max(1, len(x) - 1 - int(x.any(axis=0).sum())) / len(x)
+    residual = (y - x @ weights).std(axis=0) / np.sqrt(freedom)
+    return float(np.log(residual + 1e-6 * y.std(axis=0)).mean())
+
+
 def _try(events: Sequence[Event], settings: LearnerSettings, dt: float) -> _Trial | None:
     pairing, samples = Pairing(replace(settings, dt=dt)), []
     for state in states(pairing, events, Skipped()):
@@ -45,7 +58,7 @@ def _try(events: Sequence[Event], settings: LearnerSettings, dt: float) -> _Tria
     if not is_moving.any():
         return None
     y, levels = y[:, is_moving], levels[:, is_moving]
-    unexplained = np.exp(fit_error(x, y) - np.log(y.std(axis=0)).mean())
+    unexplained = np.exp(_fit_error(x, y) - np.log(y.std(axis=0)).mean())
     return _Trial(dt, float(unexplained), float((y.var(axis=0) / levels.var(axis=0)).max() / 2))
 
 

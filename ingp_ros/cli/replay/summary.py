@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ingp_ros.cli.replay import effects
 from ingp_ros.cli.replay.pipeline import Replay
 from ingp_ros.cli.replay.scores import LEVELS
 from ingp_ros.compiled.jit import Array
@@ -23,13 +24,14 @@ HEADINGS = (
 )
 
 
-def summarise(replay: Replay, settings: LearnerSettings, estimated_delay: float) -> dict[str, Any]:
+def summarise(replay: Replay, settings: LearnerSettings) -> dict[str, Any]:
     scores = replay.scores
     assert scores is not None
 
     def by_channel(values: Array) -> dict[str, float]:
         return dict(zip(scores.outputs, values.tolist(), strict=True))
 
+    delays, _ = effects.timing(replay.learner.model.memory)
     still = [] if scores.is_moving.any() else ["no channel changes by more than rounding noise"]
     return {
         "samples": scores.count,
@@ -40,7 +42,7 @@ def summarise(replay: Replay, settings: LearnerSettings, estimated_delay: float)
         "notes": replay.notes + still,
         "dt": settings.dt,
         "command_delay": settings.command_delay,
-        "estimated_delay": estimated_delay,
+        "estimated_delay": max(delays.values(), default=0.0),
         "rmse": by_channel(scores.rmse),
         "rmse_no_change": by_channel(scores.rmse_no_change),
         "rmse_linear": by_channel(scores.rmse_linear),
@@ -73,8 +75,7 @@ def notes(summary: dict[str, Any]) -> list[str]:
         f"and {summary['ratio_to_linear']:.2f} times the linear model's.",
         f"Of {summary['samples']} samples of {summary['dt']:g} s, {summary['samples_scored']} "
         f"are scored; the rest are warm-up, or among {summary['glitches']} gross glitches.",
-        f"Command delay: {summary['command_delay']:g} s used, "
-        f"{summary['estimated_delay']:g} s estimated.",
+        f"The longest command delay found is {summary['estimated_delay']:.2f} s.",
     ]
     if summary["skipped"]:
         lines.append(
