@@ -18,6 +18,7 @@ from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.predictor.evaluation import NO_JACOBIANS, Predictor, means, scratch_for
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.decoding import LARGEST_VALUE
+from ingp_ros.sampling.geometry import wrap
 
 _BLOCK = 32  # Plans whose derivatives are held at once.
 
@@ -158,6 +159,19 @@ class DynamicsModel:
             n = len(self.channels.measured)
             A, B = A[:, :n, :n], B[:, :n] + A[:, :n, n:] @ self.memory.steady
         return A.reshape(*batch, *A.shape[1:]), B.reshape(*batch, *B.shape[1:])
+
+    def advance(self, state: ArrayLike, command: ArrayLike) -> Array:
+        """The next state for a solver: a body's angles go on past ±π, unlike a rollout's."""
+        after = self.rollout(state, np.expand_dims(np.atleast_1d(command), -2))
+        if self.channels.is_body:
+            after[..., 1, 3:6] = after[..., 0, 3:6] + wrap(after[..., 1, 3:6] - after[..., 0, 3:6])
+        return after[..., 1, :]
+
+    def affine(self, state: ArrayLike, command: ArrayLike) -> tuple[Array, Array, Array]:
+        """A, B and c of next ≈ A · state + B · command + c, for each stage of a plan."""
+        (A, B), after = self.linearize(state, command), self.advance(state, command)
+        by_state, by_command = A @ np.expand_dims(state, -1), B @ np.expand_dims(command, -1)
+        return A, B, after - (by_state + by_command)[..., 0]
 
     def gains(self, state: ArrayLike, command: ArrayLike, seconds: float = 1.0) -> Gains:
         """How far each output has moved after `seconds`, per unit of a step from `command`."""

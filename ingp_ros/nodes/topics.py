@@ -6,7 +6,7 @@ DIAGNOSTICS = "/diagnostics"
 STATE, COMMAND, GOAL, PLAN = "blimp/state", "blimp/motor_command", "blimp/goal", "blimp/plan"
 PREDICTION, STDDEV = "dynamics_prediction", "dynamics_prediction/stddev"
 OUTLIERS, MODEL = "dynamics_outliers", "dynamics_model"
-WHOLE_STATE = "dynamics_state"
+WHOLE_STATE, LINEARIZATION = "dynamics_state", "dynamics_linearization"
 SIMULATOR_NODE = "blimp_simulator"
 
 DEPTH = 100

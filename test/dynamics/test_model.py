@@ -1,10 +1,9 @@
 """The immutable model, and its bytes."""
 
-import struct
-
 import numpy as np
 import pytest
 import toy
+from documented import Documented
 
 from ingp_ros import DynamicsLearner
 from ingp_ros.dynamics import wire
@@ -70,106 +69,38 @@ def test_a_wrong_shape_names_the_channels(flown):
         flown[3].predict(np.zeros(12), np.zeros(2))
 
 
-def evaluate_as_documented(data, state, signals):
-    """Written from docs/model-message.md, with nothing from the package."""
-    kind, n, u, m, depth, cells, _, filters, _, n_text = struct.unpack_from("<10I", data, 32)
-    lines = [line.split("\t") for line in data[72 : 72 + n_text].decode().split("\n")]
-    remembered = [name for name in lines[2] if name in lines[1] and name not in lines[4]]
-    d, p, r = sum(1 + (name in lines[4]) for name in lines[2]), len(lines[3]), len(remembered)
-    e = d + depth * p + (cells + filters + 1) * r
-    numbers = iter(np.frombuffer(data, "<f8", offset=72 + -(-n_text // 8) * 8))
-    f = m + -(-(1 + e) // 8) * 8
+def test_affine_terms_give_the_next_state_without_a_jump_at_pi(flown):
+    _, state, command, model = flown
+    states = np.tile(state, (3, 1))
+    states[:, 5], states[:, 11] = [0.3, np.pi - 1e-4, 7.0], 0.2
+    A, B, c = model.affine(states, command)
+    after = np.einsum("kij,kj->ki", A, states) + B @ command + c
+    np.testing.assert_allclose(wrap(after - model.rollout(states, [command])[:, 1]), 0, atol=1e-9)
+    assert np.abs(after - states)[:, 5].max() < 0.2
 
-    def take(*shape):
-        return np.fromiter(numbers, float, int(np.prod(shape))).reshape(shape)
 
-    def triangles(size):
-        full = np.zeros((p, size, size))
-        full[:, np.tri(size, dtype=bool)] = take(p, size * (size + 1) // 2)
-        return full
-
-    sets, _, mixing = p if u else 1, take(2, r), take(d, e - d)
-    centre, scale, precisions, units, readout = (
-        take(e + p),
-        take(e + p),
-        take(p, d),
-        take(p, u, 1 + 2 * d),
-        take(p, u, d),
+def assert_as_documented(model, state, command):
+    page, point = Documented(wire.to_bytes(model)), np.append(state, command)
+    mean, std = model.predict(state, command, return_std=True)
+    np.testing.assert_allclose([page.change(point)[0], page.std(point)], [mean, std], rtol=1e-6)
+    np.testing.assert_allclose(
+        page.next_state(point), model.rollout(state, [command])[1], atol=1e-9
     )
-    coordinates, lengths, weights, linear = (
-        take(sets, d, n),
-        take(sets, d, n * (kind == 2)),
-        take(p, n),
-        take(p, 1 + e),
-    )
-    anchors, whitening, explained = take(p, 1 + (kind == 2), d, m), triangles(m), triangles(f)
-    prior, noise, recent, widening = take(p, 2 + e), take(p, 2 + 2 * d), take(p), take(p)
-    unconfirmed = take(p)
-    ceiling, power = take(p, 2).T
-    directions, variances = take(r, 1 + e), take(p, r)
-    assert next(numbers, None) is None
+    derivatives = np.hstack(model.linearize(state, command))
+    np.testing.assert_allclose(page.a_and_b(point), derivatives, atol=1e-6)
 
-    values = dict(zip(lines[0] + lines[1], [*state[: len(lines[0])], *signals], strict=True))
-    x = np.concatenate(
-        [[np.sin(values[k]), np.cos(values[k])] if k in lines[4] else [values[k]] for k in lines[2]]
-    )
-    changes, past = np.split(state[len(lines[0]) :], [depth * p])
-    newer = np.append([values[name] for name in remembered], past[:-r])
-    memory = np.concatenate([changes, newer - past, np.zeros(r)])
-    x = np.append(x + mixing @ memory, memory)
-    free = np.clip((x - centre[:e]) / scale[:e], -800, 800)
-    phi, novelty, results = np.append(1, free.clip(-8, 8)), max(1, np.abs(free[:d]).max() / 8), []
-    z, away = phi[1 : 1 + d], directions @ np.append(1, x)
-    for o in range(p):
-        b, w, c = units[o, :, 0], units[o, :, 1 : 1 + d], units[o, :, 1 + d :]
-        h = (
-            np.tanh(b + (w * (z - c)).sum(1))
-            if kind == 3
-            else np.exp(-0.5 * (w * (z - c) ** 2).sum(1))
-        )
-        own = np.exp(h @ readout[o])[:, None]
 
-        def k(points, others, o=o, own=own):
-            apart, factor = z[:, None] / (own if kind == 3 else 1) - points, 1
-            if kind == 2:
-                apart = apart * np.sqrt(2 / (own**2 + others**2))
-                factor = np.sqrt(2 * own * others / (own**2 + others**2)).prod(0)
-            q = precisions[o] @ apart**2
-            return (
-                (1 + np.sqrt(5 * q) + 5 * q / 3) * np.exp(-np.sqrt(5 * q))
-                if kind == 1
-                else factor * np.exp(-q / 2)
-            )
-
-        mean = linear[o] @ phi + weights[o] @ k(coordinates[o % sets], lengths[o % sets])
-        features = np.concatenate(
-            [whitening[o] @ k(anchors[o, 0], anchors[o, -1]), phi, np.zeros(f - m - 1 - e)]
-        )
-        total, g = prior[o] @ np.append(phi**2, 1), z / np.sqrt(1 + z**2 / 4)
-        exponent = (
-            noise[o, 0]
-            + noise[o, 1] * np.log(recent[o] / 0.05 + 1e-6)
-            + noise[o, 2::2] @ g
-            + noise[o, 3::2] @ (g**2 / 2 - 0.3)
-        )
-        latent = max(total - features @ explained[o] @ features, 0)
-        variance = (
-            latent * min(latent / ceiling[o], 1) ** power[o]
-            + np.exp(np.clip(exponent, -30, 5))
-            + 1e-4 * total
-            + 2e-4
-            + unconfirmed[o]
-        )
-        results.append(
-            [
-                centre[e + o] + scale[e + o] * mean,
-                np.sqrt(
-                    (scale[e + o] * novelty) ** 2 * variance * widening[o]
-                    + variances[o] @ (away**4 / (away**2 + 16))
-                ),
-            ]
-        )
-    return np.array(results).T
+@pytest.mark.parametrize("dt", [0.02, 0.25])
+def test_the_description_covers_delays_angles_and_channels_that_never_varied(dt, random):
+    names = ["angle", "rate", "still"], ["push", "idle"]
+    learner = DynamicsLearner(*names, dt, angles=["angle"], command_delay=1.5 * dt)
+    state, pushes = np.array([0.0, 0.0, 2.0]), random.normal(size=60)
+    for row, push in enumerate(pushes):
+        state[:2] = wrap(state[0] + 0.3 * state[1]), 0.8 * state[1] + pushes[row - 2]
+        learner.observe(row * dt, state, [push, 1.0])
+    learner.interrupt()
+    for command in ([0.3, 1.0], [0.3, 0.5], [40.0, 1.0]):
+        assert_as_documented(learner.model, learner.state, command)
 
 
 @pytest.mark.parametrize("kernel", NAMES)
@@ -185,7 +116,7 @@ def test_the_message_can_be_evaluated_from_its_description_alone(kernel, random)
     learner.observe(15.0, learner.state[:12], command := [0.5, -0.9, 0.1])
     model, state = learner.model, learner.state
     data, expected = wire.to_bytes(model), model.predict(state, command, return_std=True)
-    np.testing.assert_allclose(evaluate_as_documented(data, state, command), expected, rtol=1e-6)
+    assert_as_documented(model, state, command)
     copy = wire.from_bytes(data)
     np.testing.assert_array_equal(copy.predict(state, command, return_std=True), expected)
     assert (copy.memory, copy.sequence, copy.stamp) == (model.memory, model.sequence, 15.0)

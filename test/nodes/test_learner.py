@@ -9,15 +9,17 @@ import pytest
 import rotor
 from cart import SETTINGS, Cart
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from documented import Documented
 from geometry_msgs.msg import Twist, TwistStamped
 from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from ros import stamp
 from rosgraph_msgs.msg import Clock
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, UInt8MultiArray
 
 from ingp_ros import DynamicsLearner, OnlineInGP
+from ingp_ros.nodes.topics import LATCHED
 from ingp_ros.sampling.options import LearnerSettings
 
 NODE = "dynamics_learner"
@@ -185,3 +187,29 @@ def test_the_node_and_the_class_make_the_same_samples(graph, tmp_path):
     np.testing.assert_allclose(theirs.X, ours.X, atol=1e-6)
     np.testing.assert_allclose(theirs.Y, ours.Y, atol=1e-6)
     assert [v.status[0].message != "not checked" for v in verdicts[80:]] == checked[80:]
+
+
+def test_the_linearization_is_that_of_the_model_message(graph):
+    graph.start("learner", **SETTINGS)
+    cart = Cart(graph)
+    cart.teach()
+    assert graph.set(NODE, learning=False).successful
+    cart.drive(lambda: graph.health()["message"] == "frozen")
+    cart.drive(1.0)
+    models, states = [], graph.record("dynamics_state", Float64MultiArray)
+    graph.node.create_subscription(UInt8MultiArray, "dynamics_model", models.append, LATCHED)
+    terms = graph.record("dynamics_linearization", Float64MultiArray)
+
+    def shared_stamps():
+        return {each.data[0] for each in states} & {each.data[0] for each in terms}
+
+    cart.drive(lambda: models and shared_stamps())
+    moment = max(shared_stamps())
+    row, message = (next(m for m in each if m.data[0] == moment) for each in (states, terms))
+    ends = np.cumsum([part.stride for part in message.layout.dim])
+    _, state, A, B, c = np.split(np.array(message.data), ends[:-1])
+    n, point, page = len(state), np.array(row.data[2:]), Documented(bytes(models[-1].data))
+    both = np.hstack([A.reshape(n, n), B.reshape(n, -1)])
+    np.testing.assert_array_equal(state, point[:n])
+    np.testing.assert_allclose(both, page.a_and_b(point), atol=1e-6)
+    np.testing.assert_allclose(both @ point + c, page.next_state(point), atol=1e-9)

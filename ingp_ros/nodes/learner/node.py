@@ -8,7 +8,7 @@ from typing import Any
 
 from rclpy import task
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
-from std_msgs.msg import Float64MultiArray, UInt8MultiArray
+from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from ingp_ros.dynamics import wire
@@ -21,6 +21,7 @@ from ingp_ros.nodes.health import Health
 from ingp_ros.nodes.learner.intake import Intake, check_topics
 from ingp_ros.nodes.learner.predictions import Predictions
 from ingp_ros.nodes.learner.verdicts import Verdicts
+from ingp_ros.nodes.learner.whole_states import WholeStates
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import State
@@ -33,7 +34,7 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         super().__init__("dynamics_learner", LearnerSettings())
         self._health, self._verdicts = Health(self), Verdicts(self)
         self._model_publisher = self.create_publisher(UInt8MultiArray, topics.MODEL, topics.LATCHED)
-        self._state_publisher = self.create_publisher(Float64MultiArray, topics.WHOLE_STATE, 1)
+        self._whole_states = WholeStates(self)
         self._predictions: Predictions | None = None
         self._announced: Channels | None = None
         self._sent_sequence, self._sent_at = 0, 0.0
@@ -105,8 +106,8 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         )
         self._verdicts.publish(stamp, verdict, fault)
         self._health.answered(latency, verdict.check, self.settings.outlier_threshold)
-        if state and self._state_publisher.get_subscription_count() and learner.has_state:
-            self._send_state(state)
+        if state and learner.has_state:
+            self._whole_states.publish(learner, state)
         if verdict.change:
             self.get_logger().info(f"the dynamics of {' '.join(verdict.change.outputs)} changed")
             self._send_model()
@@ -117,11 +118,6 @@ class LearnerNode(SettingsNode[LearnerSettings]):
             self.get_logger().info(
                 f"learning {' '.join(channels.outputs)} from {' '.join(channels.inputs)}"
             )
-
-    def _send_state(self, state: State) -> None:
-        learner = self._learner
-        row = [state.time, learner.pairing.n_given, *learner.state, *learner.last_command]
-        self._state_publisher.publish(Float64MultiArray(data=array("d", row)))
 
     def _send_model(self) -> None:
         model = self._trainer.model
