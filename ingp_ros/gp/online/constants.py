@@ -70,9 +70,11 @@ UNSEEN_SHARE = 0.5  # Of a change's size, for outputs that do not show it yet.
 
 # Tuning
 LONGEST_STEP = 1.5  # In any one logarithm: the curvature holds no further.
-MOST_STEPS = 3  # In one update.
+MOST_STEPS = 3  # For one output in one update.
+BUDGET = 800**3  # An update takes steps until their samples³ add up to this, so none takes long.
 LARGE_GAIN, SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
-TURNS = 16  # Tune each time that this part of the samples is new.
+TURNS = 16  # Tune each time that this part of the samples is new,
+PATIENCE = 12  # or up to this many times as rarely while steps gain nothing.
 LENGTHS_SAMPLES = (80, 400)  # Local length scales overfit fewer, and more take too long.
 LENGTHS_EVIDENCE = 3.0  # Nats by which new length scales must beat those in use.
 

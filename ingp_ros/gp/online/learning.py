@@ -90,14 +90,16 @@ def _adopt(state: ModelState, new: scaling.Scaling) -> None:
             gp.change_units(after / before)
         else:
             gp.start_afresh()
-        newton.tune(gp)
+        gp.progress.tuning_interval = 0
         state.outputs.append(gp)
 
 
 def _tune(state: ModelState) -> None:
-    for gp in state.outputs:
-        if newton.is_due(gp):
-            newton.tune(gp)
+    """Within a budget that counts work and not time, so the same samples give the same model."""
+    steps = max(1, constants.BUDGET // state.samples.count**3)
+    for gp in sorted(filter(newton.is_due, state.outputs), key=lambda gp: -gp.progress.tuned_age):
+        if steps > 0:
+            steps -= newton.tune(gp, min(steps, constants.MOST_STEPS))
             local_lengths.refit_if_due(gp)
 
 
@@ -156,3 +158,5 @@ def repair(state: ModelState) -> None:
         samples.release(0)
     if samples.count:
         _adopt(state, samples.estimate_scaling())
+    for gp in state.outputs:
+        newton.tune(gp)

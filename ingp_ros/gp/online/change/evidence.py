@@ -129,7 +129,7 @@ def weigh(posterior: Posterior, design: Design, slots: Indices, noise_factors: A
     n = len(slots)
     precision = np.empty((n, n))
     symmetric.get_block(posterior.inverse, slots, precision)
-    joint = symmetric.dense_inverse(precision)
+    joint = np.linalg.inv(precision)
     latent = aligned_zeros(n + 1, padded(n))
     latent[:n, :n] = joint - np.diag(posterior.ordinary[slots] + posterior.extra[slots])
     latent[n, :n] = joint @ posterior.weights[slots]

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, Indices
 from ingp_ros.gp.online import constants
 from ingp_ros.gp.online.change.evidence import BURST, HYPOTHESES, Evidence, weigh
 from ingp_ros.gp.online.exact.output import OutputGP
-from ingp_ros.gp.online.tuning import newton
 
 
 def _weigh(gp: OutputGP, slots: Indices) -> Evidence:
@@ -59,7 +57,7 @@ def _fit_hypothesis(gp: OutputGP, slots: Indices, hypothesis: Array, size: float
     prior = np.array([gain / (0.01 + np.mean(signal**2)), offset, *[slopes / n_inputs] * n_inputs])
     noise += misfit**2 * (misfit**2 > 9 * (size + noise))  # A glitch among them stays one.
     joint = features.T * prior @ features + np.diag(noise)
-    return prior * (features @ (symmetric.dense_inverse(joint) @ misfit))
+    return prior * (features @ np.linalg.solve(joint, misfit))
 
 
 def respond(
@@ -99,6 +97,5 @@ def respond(
         _, gain, slopes = _best_hypothesis(own, start)
         rest, n_inputs = min(0.5, max(gain, slopes)), gp.samples.n_inputs
         gp.start_regime(slots[start:], np.array([0.5, *[rest / n_inputs] * n_inputs, rest]), size)
-        newton.tune(gp)
         out[gp.output] = has_changed
     return len(slots) - start

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import constants
 from ingp_ros.gp.online.exact.covariance import N_TERMS, STATIC
@@ -76,7 +75,7 @@ def adaptive_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior
     by_input = np.vstack([places.amplitudes[:, 1:-1], places.precisions]).T
     for members, shared_std in groups + [(each, constants.INPUT_STD) for each in by_input]:
         covariance[np.ix_(members, members)] += shared_std**2
-    return Prior(mean, symmetric.dense_inverse(covariance), places, True)
+    return Prior(mean, np.linalg.inv(covariance), places, True)
 
 
 @cache
@@ -88,4 +87,4 @@ def standard_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior
     means.amplitudes[:], means.memory[:], means.noise[1] = -25.0, -25.0, 0.0
     means.amplitudes[STATIC, -1] = 0.0
     stds.amplitudes[STATIC, -1] = stds.precisions[:] = stds.noise[0] = stds.change[1] = 3.0
-    return Prior(mean, symmetric.dense_inverse(np.diag(std**2)), places, False)
+    return Prior(mean, np.diag(std**-2), places, False)

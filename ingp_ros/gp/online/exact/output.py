@@ -82,7 +82,6 @@ class OutputGP:
         for statistic in self.running:
             statistic[0] = 0.0
         self.running.recent_noise[0], self.running.widening[0] = constants.TYPICAL_NOISE, 1.0
-        self.progress.tuning_interval = 1
         self.rebuild()
 
     def discount_rest(self) -> None:
@@ -132,7 +131,7 @@ class OutputGP:
         before = held[-1 - len(slots)]
         progress.former_gain = float(covariance.gain[before])
         progress.former_changes = float(covariance.regime[before])
-        progress.regime_age, progress.tuning_interval = len(slots), 1
+        progress.regime_age, progress.tuning_interval = len(slots), 0
         covariance.current[:] = 0.0
         covariance.current[slots] = 1.0
         learned = np.exp(amplitudes[REGIME])

@@ -10,15 +10,11 @@ from ingp_ros.gp.online.exact.posterior import revise_noise
 from ingp_ros.gp.online.tuning import gradient
 
 
-def _times(matrix: Array, vector: Array) -> Array:
-    return np.einsum("ij,j->i", matrix, vector)  # Unlike `@`, it starts no BLAS threads.
-
-
 def cost(gp: OutputGP) -> float:
     """The negative log posterior of the hyperparameters, up to a constant."""
     offset, exact = gp.hyperparameters - gp.prior.mean, gp.posterior
     fit = exact.targets @ exact.weights + exact.log_determinant[0]
-    return float(0.5 * (fit + offset @ _times(gp.prior.precision, offset)))
+    return float(0.5 * (fit + offset @ gp.prior.precision @ offset))
 
 
 def derivatives(gp: OutputGP) -> tuple[Array, Array]:
@@ -47,8 +43,8 @@ def improve(gp: OutputGP) -> float:
     damping = np.abs(slope)
     damping[gp.prior.places.noise] *= 0.1
     curvature += gp.prior.precision + np.diag(damping)
-    slope -= _times(gp.prior.precision, gp.hyperparameters - gp.prior.mean)
-    move = _times(symmetric.dense_inverse(curvature), slope)
+    slope -= gp.prior.precision @ (gp.hyperparameters - gp.prior.mean)
+    move = np.linalg.solve(curvature, slope)
     move *= constants.LONGEST_STEP / max(constants.LONGEST_STEP, np.abs(move).max())
     start, before = gp.hyperparameters.copy(), cost(gp)
     for share in (1.0, 0.3, 0.0):
@@ -59,12 +55,11 @@ def improve(gp: OutputGP) -> float:
     return before - cost(gp)
 
 
-def tune(gp: OutputGP) -> None:
-    """Improve the hyperparameters, and choose when to do so again."""
-    for _ in range(constants.MOST_STEPS):
-        gained = improve(gp)
-        if gained < constants.LARGE_GAIN:
-            break
+def tune(gp: OutputGP, most_steps: int = constants.MOST_STEPS) -> int:
+    """Improve the hyperparameters, and choose when to do so again. Returns the steps taken."""
+    steps, gained = 0, np.inf
+    while steps < most_steps and gained >= constants.LARGE_GAIN:
+        steps, gained = steps + 1, improve(gp)
     progress = gp.progress
     count, is_full = gp.samples.count, gp.samples.count >= gp.samples.capacity
     # A small model has seen more than it holds.
@@ -72,10 +67,14 @@ def tune(gp: OutputGP) -> None:
     usual = max(2, min(experience, 4 * progress.regime_age) // constants.TURNS)
     # In a full model, replacing samples alone moves the optimum by a few nats.
     is_settled = gained < (constants.LARGE_GAIN if is_full else constants.SMALL_GAIN)
-    longer = min(2 * progress.tuning_interval, 4 * usual)
+    longer = min(
+        2 * max(progress.tuning_interval, 1), (constants.PATIENCE if is_full else 4) * usual
+    )
     progress.tuning_interval = max(usual, longer) if is_settled else usual
-    progress.tuned_age = 0
-    gp.running.misfit[0] = 0.0
+    if gained >= constants.LARGE_GAIN and steps < constants.MOST_STEPS:
+        progress.tuning_interval = 0  # The budget cut it short.
+    progress.tuned_age, gp.running.misfit[0] = 0, 0.0
+    return steps
 
 
 def is_due(gp: OutputGP) -> bool:
