@@ -57,15 +57,18 @@ class DynamicsModel:
     sequence: int = 0  # Rises with each new model from one learner.
     stamp: float = 0.0  # Of the newest state learned.
     n_samples: int = 0
+    far_widening: float = 1.0  # On a rollout's variances, from some steps on.
     command_delay: ClassVar[float] = 0.0  # Left for a caller to add: the memory holds the rest.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "DynamicsModel":
         """From a file that the node, `replay` or a `DynamicsLearner` saved."""
         saved = SavedModel.read(path)
-        gp, predictor = saved.gp, saved.gp.predictor()
+        gp, predictor = saved.gp, saved.gp.predictor().widened(saved.widening[1:])
         found = measure(saved.memory, gp.samples(), predictor.mean)
-        return cls(predictor, saved.memory, found, n_samples=gp.n_samples)
+        return cls(
+            predictor, saved.memory, found, n_samples=gp.n_samples, far_widening=saved.widening[0]
+        )
 
     def __post_init__(self) -> None:
         if self.predictor.shape != self.memory.shape:
@@ -242,7 +245,7 @@ class DynamicsModel:
             shape = (*by_change.shape[:2], by_change.shape[3])
             doubt, noise = (each.reshape(shape) for each in self._doubt_and_noise(points))
             std[part, :, : by_state.shape[2]] = propagation.deviations(
-                by_state, by_change, doubt, noise
+                by_state, by_change, doubt, noise, self.far_widening
             )
         return std
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ingp_ros.compiled.jit import Array
 
+HORIZON = 8  # Steps after which a rollout's band is checked.
 _WIDEST = 1e12  # An unstable plan's errors stop here, so that they stay finite.
 
 
@@ -17,8 +18,11 @@ def carry(by_state: Array, by_change: Array, errors: Array) -> Array:
     return total
 
 
-def deviations(by_state: Array, by_change: Array, doubt: Array, noise: Array) -> Array:
-    """Noise is new at each step, but the model's own error repeats."""
+def deviations(by_state: Array, by_change: Array, doubt: Array, noise: Array, far: float) -> Array:
+    """Noise is new at each step, but the model's own error repeats.
+
+    The variances are widened by a factor that grows from one, at the first step, to `far`.
+    """
     variances = (carry(by_state, by_change, doubt) ** 2).sum(axis=3)
     covariance = np.zeros((len(by_state), *by_state.shape[2:]))
     for k in range(by_state.shape[1]):
@@ -27,4 +31,5 @@ def deviations(by_state: Array, by_change: Array, doubt: Array, noise: Array) ->
         own = np.einsum("bii->bi", covariance).copy()
         variances[:, k + 1] += np.abs(own)
         covariance /= np.maximum(1.0, own.max(axis=1, initial=0.0) / _WIDEST**2)[:, None, None]
-    return np.sqrt(variances)
+    shares = np.clip((np.arange(variances.shape[1]) - 1) / (HORIZON - 1), 0, 1)
+    return np.sqrt(variances * far ** shares[:, None])

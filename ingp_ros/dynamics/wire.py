@@ -52,6 +52,7 @@ def _shapes(
         "correction": (p, 2),
         "directions": (m, 1 + width),
         "variances": (p, m),
+        "far_widening": (1,),
     }
 
 
@@ -69,6 +70,7 @@ def to_bytes(model: DynamicsModel) -> bytes:
         "delays": np.array(memory.delays),
         "lags": np.array(memory.lags),
         "mixing": memory.mixing,
+        "far_widening": np.array([model.far_widening]),
     }
     for name, shape in _shapes(memory, *sizes).items():
         array = (
@@ -123,5 +125,8 @@ def from_bytes(data: bytes) -> DynamicsModel:
     memory = replace(
         memory, delays=tuple(arrays["delays"].tolist()), lags=tuple(arrays["lags"].tolist())
     )
+    far = abs(arrays["far_widening"].item())
     excitation = Excitation(arrays["directions"], arrays["variances"])
-    return DynamicsModel(Predictor(mean, variance), memory, excitation, sequence, stamp, n_samples)
+    return DynamicsModel(
+        Predictor(mean, variance), memory, excitation, sequence, stamp, n_samples, far
+    )

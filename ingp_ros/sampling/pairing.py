@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Sample(NamedTuple):
     x: list[float]
     y: list[float]
     known_past: float = math.inf  # Seconds of unbroken states and commands before its start.
+    context: tuple[Any, ...] = ()  # For a rollout: its start's memory, the signals, their slopes.
 
 
 class Pairing:

@@ -45,10 +45,10 @@ def during_tuning(monkeypatch, action):
     """Run the action once, in the background thread, at the 50th sample or so."""
     tune, actions = newton.tune, [action]
 
-    def wrapped(gp):
+    def wrapped(gp, *steps):
         if gp.samples.count > 50 and actions:
             actions.pop()()
-        tune(gp)
+        return tune(gp, *steps)
 
     monkeypatch.setattr(newton, "tune", wrapped)
 

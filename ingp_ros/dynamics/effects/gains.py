@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ingp_ros.dynamics.model import DynamicsModel
 
 _MOST_STEPS = 10_000
+_LONG = 200  # Samples.
 _CLEAR = 3.0  # Standard deviations by which an effect must differ from none to be shown.
 _NEGLIGIBLE = 0.15  # An effect that is surely under this share of the usual motion is shown too,
 _LEAST_VARIATION = 0.01  # unless the command has varied by under this share of its size.
@@ -62,6 +63,8 @@ def step_gains(model: "DynamicsModel", state: Array, command: Array, seconds: fl
     # An effect may show after the first steps, and be lost in an unstable robot's later ones.
     usual = np.outer(np.arange(1, steps + 1), scales)[:, scales > 0]
     is_small = (errors[..., scales > 0] < _NEGLIGIBLE * usual).all(axis=(1, 2)) & scales.any()
+    # Nor is a command in doubt that has long been excited, though perhaps not in this state.
+    is_small |= (unexcited <= (_NEGLIGIBLE * scales) ** 2).all(axis=1) & (model.n_samples >= _LONG)
     is_shown = is_small & (size > _LEAST_VARIATION * level)
     is_shown |= (np.abs(moved) > _CLEAR * errors).any(axis=(1, 2))
     shares = 1.0 - np.abs(np.arange(1, steps + 1) - seconds / model.dt)  # Between two steps.

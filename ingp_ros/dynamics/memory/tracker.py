@@ -42,20 +42,21 @@ class Tracker:
     def inputs_ahead(self, state: State, signals: list[float]) -> list[float]:
         """Those that a sample from this state would have, if the signals are held."""
         assert self._history is not None
-        present = self._history.memory.sampled.encode(state.values, signals)
-        return present + self._linear_inputs(state, signals, [0.0] * len(signals))
+        layout, memory = (
+            self._history.memory,
+            self._history.recall(state.time, state.values, signals),
+        )
+        linear = layout.differences(memory, np.array(signals), np.zeros(len(signals)))
+        return layout.sampled.encode(state.values, signals) + linear.tolist()
 
     def with_memory(self, pairing: Pairing, window: Sample) -> Sample:
-        linear = self._linear_inputs(window.start, *pairing.signals_and_slopes(window))
-        assert self._history is not None
-        known_past = max(0.0, window.start.time - self._history.began)
-        return window._replace(x=window.x + linear, known_past=known_past)
-
-    def _linear_inputs(
-        self, state: State, signals: list[float], slopes: list[float]
-    ) -> list[float]:
-        assert self._history is not None
-        memory = self._history.recall(state.time, state.values, signals)
-        return self._history.memory.differences(
-            memory, np.array(signals), np.array(slopes)
-        ).tolist()
+        history, start = self._history, window.start
+        assert history is not None
+        signals, slopes = pairing.signals_and_slopes(window)
+        context = (
+            history.recall(start.time, start.values, signals),
+            np.array(signals),
+            np.array(slopes),
+        )
+        x = window.x + history.memory.differences(*context).tolist()
+        return Sample(start, window.end, x, window.y, max(0.0, start.time - history.began), context)

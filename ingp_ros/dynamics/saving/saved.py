@@ -33,6 +33,14 @@ def metadata(settings: LearnerSettings, memory: Memory) -> dict[str, Any]:
     }
 
 
+def widening(gp: OnlineInGP) -> list[float]:
+    """The factors on the variances served: that of far steps, and then each output's."""
+    factors = [float(each) for each in gp.metadata.get("widening", [1] * (1 + gp.n_outputs))]
+    if len(factors) != 1 + gp.n_outputs or not all(0 < each < 1e3 for each in factors):
+        raise ValueError("the factors on its variances are impossible")
+    return factors
+
+
 def _memory(gp: OnlineInGP, channels: Channels, dt: float) -> Memory:
     """A file of format 1 has none, and gets one here."""
     if kept := gp.metadata.get("memory"):
@@ -67,6 +75,7 @@ class SavedModel:
     gp: OnlineInGP
     memory: Memory
     settings: LearnerSettings
+    widening: list[float]
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "SavedModel":
@@ -87,10 +96,10 @@ class SavedModel:
             settings = LearnerSettings().changed(
                 own | asdict(gp.options) | {"dt": gp.metadata["dt"]}
             )
-            memory = _memory(gp, channels, settings.dt)
+            memory, factors = _memory(gp, channels, settings.dt), widening(gp)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"the model {path} is damaged: {error}") from None
-        return cls(str(path), gp, memory, settings)
+        return cls(str(path), gp, memory, settings, factors)
 
     @property
     def channels(self) -> Channels:

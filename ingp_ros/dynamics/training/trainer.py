@@ -8,7 +8,8 @@ from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.dynamics.memory.timing import TimingSearch
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.review import Change
-from ingp_ros.dynamics.saving.saved import metadata
+from ingp_ros.dynamics.saving.saved import metadata, widening
+from ingp_ros.dynamics.training.coverage import Coverage
 from ingp_ros.gp.online.constants import WINDOW
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.saving.storage import Contents
@@ -40,7 +41,7 @@ class Trainer:
         self._memory: Memory | None = None
         self._starts: deque[float] = deque(maxlen=WINDOW)
         self._stamp, self._sequence = 0.0, 0
-        self._timing = TimingSearch()
+        self._timing, self._coverage = TimingSearch(), Coverage([1.0])
         self._early: deque[Sample] = deque(maxlen=256)  # A longer lag may yet put these in doubt.
         self._excitation: Excitation | None = None  # Kept for some samples.
 
@@ -65,6 +66,7 @@ class Trainer:
             return
         if self.gp is None:
             self.gp = OnlineInGP(*memory.shape, capacity=4, memory=memory.likes)
+        self._coverage = Coverage(widening(self.gp))
         self.gp.configure(**settings.model_options)
         memory = self._memory = memory.timed_like(self._memory or memory)
         if settings.command_delay != hint:
@@ -83,7 +85,10 @@ class Trainer:
         if sample.known_past < _EARLY:
             self._early.append(sample)
         self._stamp, repairs = sample.end.time, gp.n_repairs
-        verdict = gp.update(memory.acting(sample.x), sample.y, sample.end.time)
+        inputs = memory.acting(sample.x)
+        if self.model:
+            self._coverage.add(self.model, inputs, sample)
+        verdict = gp.update(inputs, sample.y, sample.end.time)
         if (timed := self._timing.add(memory, sample)) != memory:
             self._retime(timed)
         elif gp.n_updates % max(1, min(gp.n_samples // 16, _EXCITATION_AGE)) == 0:
@@ -127,8 +132,15 @@ class Trainer:
     def _renew_model(self) -> None:
         gp, memory = self.gp, self._memory
         assert gp is not None and memory is not None
-        predictor, self._sequence = gp.predictor(), self._sequence + 1
+        predictor, self._sequence = gp.predictor().widened(self._coverage.step), self._sequence + 1
+        gp.metadata["widening"] = self._coverage.saved()
         self._excitation = self._excitation or measure(memory, gp.samples(), predictor.mean)
         self.model = DynamicsModel(
-            predictor, memory, self._excitation, self._sequence, self._stamp, gp.n_samples
+            predictor,
+            memory,
+            self._excitation,
+            self._sequence,
+            self._stamp,
+            gp.n_samples,
+            self._coverage.far,
         )

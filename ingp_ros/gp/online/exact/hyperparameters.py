@@ -75,7 +75,7 @@ def adaptive_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior
     by_input = np.vstack([places.amplitudes[:, 1:-1], places.precisions]).T
     for members, shared_std in groups + [(each, constants.INPUT_STD) for each in by_input]:
         covariance[np.ix_(members, members)] += shared_std**2
-    return Prior(mean, np.linalg.inv(covariance), places, True)
+    return Prior(mean, np.asarray(np.linalg.inv(covariance), float), places, True)
 
 
 @cache

@@ -209,6 +209,11 @@ class Predictor:
         """The numbers of inputs, memory included, and of outputs."""
         return self.mean.linear.shape[1] - 1, len(self.mean.linear)
 
+    def widened(self, factors: ArrayLike) -> "Predictor":
+        """With these factors on the outputs' variances."""
+        widening = self.variance.widening * np.broadcast_to(factors, self.shape[1])
+        return Predictor(self.mean, self.variance._replace(widening=widening))
+
     def assess(self, X: ArrayLike) -> tuple[Array, Array, Array]:
         """The mean, the predictive standard deviation, and that of the noise alone."""
         return assess(self, as_points(X, self.shape[0]), _NOT_EXACT)
