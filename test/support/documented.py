@@ -45,6 +45,7 @@ class Documented:
         self.prior, self.noise = take(p, 2 + e), take(p, 2 + 2 * d)
         self.recent, self.widening, self.unconfirmed = take(3, p)
         self.correction, self.directions, self.variances = take(p, 2), take(r, 1 + e), take(p, r)
+        self.far_widening = take(1)
         assert next(numbers, None) is None
 
     def _blocks(self, point):
