@@ -1,6 +1,6 @@
 """The library's speed, as ratios to rivals in the same process, on one thread and the same data.
 
-python -m benchmarks.speed.library [--shapes] [--batch]
+python -m benchmarks.speed.library [--shapes] [--batch] [--eventful]
 """
 
 import argparse
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.rivals import BlasWindow, SklearnRefit, sklearn_gp
-from benchmarks.tables import print_table, verdict
+from benchmarks.tables import print_table
 from ingp_ros import InGP, OnlineInGP, StandardGP, step_weights
 from ingp_ros.compiled.jit import Array
 
@@ -76,27 +76,68 @@ def measure(capacity: int, n_inputs: int, n_outputs: int, updates: int) -> dict[
 
 def headline() -> None:
     found = measure(*SHAPES[0], updates=2000)
-    targets = [
-        ("Update, median", "update", "SciPy BLAS by hand", "blas", 2),
-        ("Update, median", "update", "scikit-learn refit", "refit", 100),
-        ("Update, mean of 2,000", "update mean", "scikit-learn refit", "refit", 25),
-        ("Mean at one point", "mean", "scikit-learn", "sklearn mean", 40),
-        ("Mean and Jacobian", "jacobian", "our mean alone", "mean", 1 / 3),
-        ("Mean and exact std", "std", "scikit-learn", "sklearn std", 3),
-        ("The same, just after an update", "fresh std", "scikit-learn", "sklearn std", 3),
-        ("Mean at 1,000 points", "batch", "scikit-learn", "sklearn batch", 5),
+    pairs = [
+        ("Update, median", "update", "SciPy BLAS by hand", "blas"),
+        ("Update, median", "update", "scikit-learn refit", "refit"),
+        ("Update, mean of 2,000", "update mean", "SciPy BLAS by hand", "blas"),
+        ("Update, mean of 2,000", "update mean", "scikit-learn refit", "refit"),
+        ("Mean at one point", "mean", "scikit-learn", "sklearn mean"),
+        ("Mean and Jacobian", "jacobian", "our mean alone", "mean"),
+        ("Mean and exact std", "std", "scikit-learn", "sklearn std"),
+        ("The same, just after an update", "fresh std", "scikit-learn", "sklearn std"),
+        ("Mean at 1,000 points", "batch", "scikit-learn", "sklearn batch"),
     ]
     rows = []
-    for what, ours, rival, theirs, target in targets:
-        ratio = found[theirs] / found[ours]
+    for what, ours, rival, theirs in pairs:
         figures = f"{found[ours]:,.1f}", rival, f"{found[theirs]:,.1f}"
-        speed_up = f"{ratio:,.{2 if ratio < 10 else 0}f} ×"
-        rows.append([what, *figures, speed_up, f"≥ {target:.3g}", verdict(ratio >= target)])
-    print_table(["", "Ours, µs", "Rival", "µs", "Speed-up", "Target", ""], rows)
+        rows.append([what, *figures, f"{found[theirs] / found[ours]:.3g} ×"])
+    print_table(["", "Ours, µs", "Rival", "µs", "Speed-up"], rows)
     # What one core can do at best: read every A once.
     block = np.ones(6 * 808 * 816 // 2)
     reading = median(lambda _: block @ block, 200)
     print(f"Reading the model's {block.nbytes / 1e6:.1f} MB once: {reading:.0f} µs\n")
+
+
+def eventful_row(name: str, n_inputs: int, n_memory: int, n_outputs: int) -> list[str]:
+    """5,000 updates of a full model, with four changes and glitches in 1% of the samples."""
+    (X, Y), random = data(5800, n_inputs, n_outputs), np.random.default_rng(1)
+    past = random.normal(size=(len(X), n_memory))
+    X, Y = (
+        np.hstack([X, past]),
+        Y + 0.2 * past[:, :n_outputs].sum(axis=1, keepdims=True) / n_outputs,
+    )
+    for start in range(1300, len(Y), 1200):
+        Y[start:] = random.uniform(0.85, 1.15) * Y[start:] + 0.4 * random.normal(size=n_outputs)
+    Y += (random.random((len(Y), 1)) < 0.01) * 5 * random.normal(size=Y.shape)
+    likes = [n_inputs + k % n_outputs for k in range(n_memory)]
+    model, ours = OnlineInGP(X.shape[1], n_outputs, memory=likes), []
+    for x, y in zip(X, Y, strict=True):
+        ours.append(
+            [
+                times(work, 1)[0]
+                for work in (lambda _, x=x, y=y: model.update(x, y), lambda _: model.predictor())
+            ]
+        )
+    updates, snapshots = np.array(ours[800:]).T
+    window, refit = BlasWindow(X[:800], Y[:800]), SklearnRefit(X[:800], Y[:800])
+    blas = times(lambda i: window.update(X[800 + i], Y[800 + i]), 300).mean()
+    return [
+        name,
+        f"{updates.mean() / 1e3:.2f} ({blas / updates.mean():.2f} ×)",
+        f"{updates.max() / 1e3:.0f} ({median(lambda _: refit.refit(), 5) / updates.max():.2f} ×)",
+        f"{np.median(updates) / 1e3:.2f}",
+        f"{snapshots.mean() / 1e3:.2f}",
+    ]
+
+
+def eventful() -> None:
+    shapes = [
+        ("9 inputs, 6 outputs", 9, 0, 6),
+        ("The blimp", 14, 39, 6),
+        ("A seven-joint arm", 21, 119, 14),
+    ]
+    headings = ["Mean update (BLAS)", "Worst update (refit)", "Median update", "Mean snapshot"]
+    print_table(["Times in ms", *headings], (eventful_row(*shape) for shape in shapes))
 
 
 def shapes() -> None:
@@ -149,5 +190,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", action="store_true", help="other sizes of model")
     parser.add_argument("--batch", action="store_true", help="the batch models' fits")
+    parser.add_argument("--eventful", action="store_true", help="with changes and glitches")
     arguments = parser.parse_args()
-    (shapes if arguments.shapes else batch if arguments.batch else headline)()
+    chosen = [part for part in (shapes, batch, eventful) if getattr(arguments, part.__name__)]
+    for part in chosen or [headline]:
+        part()

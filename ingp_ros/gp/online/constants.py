@@ -81,4 +81,4 @@ LENGTHS_EVIDENCE = 3.0  # Nats by which new length scales must beat those in use
 # The predictor
 MAX_ANCHORS = 64  # Points that carry an output's variance, which costs their square.
 N_CALIBRATING = 8  # The newest samples, on which that variance is corrected.
-STALE_SHARE = 24  # It is renewed once this part of the samples is new.
+STALE_SHARE = 12  # It is renewed once this part of the samples is new.

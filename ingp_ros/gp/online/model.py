@@ -64,6 +64,7 @@ class OnlineInGP:
         self._mean: Mean | None = None
         self._variance: Variance | None = None  # What completes an exact variance.
         self._projections: dict[OutputGP, tuple[int, int, Projection]] = {}
+        self._stacked: Projection | None = None
 
     @property
     def options(self) -> ModelOptions:
@@ -115,7 +116,9 @@ class OnlineInGP:
         if not return_std:
             return evaluation.means(self._todays_mean(), points)
         if self._variance is None:
-            self._variance = snapshot.take_variance(self._state, {})
+            self._variance = snapshot.take_variance(
+                self._state, snapshot.stack_projections(self._state, {})
+            )
         exact = exact_variances(self._state, self._variance.prior, points)
         return evaluation.assess(Predictor(self._todays_mean(), self._variance), points, exact)[:2]
 
@@ -131,16 +134,19 @@ class OnlineInGP:
 
     def predictor(self) -> Predictor:
         """An immutable snapshot: the exact mean, and a compact approximation of the variance."""
-        state = self._state
-        kept: dict[OutputGP, tuple[int, int, Projection]] = {}
+        state, made = self._state, self._projections
         oldest = state.n_updates - state.samples.count // STALE_SHARE
+        for gp in made.keys() - state.outputs:
+            del made[gp]
         for gp in state.outputs:
-            made = self._projections.get(gp)
-            if made is None or made[0] != gp.n_rebuilds or made[1] < oldest:
-                made = gp.n_rebuilds, state.n_updates, project(gp, state.clock.now + 1)
-            kept[gp] = made
-        self._projections = kept
-        variance = snapshot.take_variance(state, {gp.output: made[2] for gp, made in kept.items()})
+            if gp not in made or made[gp][0] != gp.n_rebuilds or made[gp][1] < oldest:
+                made[gp] = gp.n_rebuilds, state.n_updates, project(gp, state.clock.now + 1)
+                self._stacked = None
+        if self._stacked is None:
+            self._stacked = snapshot.stack_projections(
+                state, {gp.output: made[gp][2] for gp in made}
+            )
+        variance = snapshot.take_variance(state, self._stacked)
         calibrate(state, self._todays_mean(), variance)
         return Predictor(self._todays_mean(), variance)
 

@@ -135,14 +135,17 @@ class OutputGP:
         covariance.current[:] = 0.0
         covariance.current[slots] = 1.0
         learned = np.exp(amplitudes[REGIME])
-        kept = learned if progress.former_changes else 0.0
-        amplitudes[REGIME] = np.log(np.maximum(kept, learned.sum() * mix))
+        if not progress.former_changes:  # Or the mix is in use, and only tuning may alter it.
+            amplitudes[REGIME] = np.log(learned.sum() * mix)
         self.named.change[:] = 0.0, np.log(size / learned.sum())
 
-        self.posterior.extra[slots] = self.history.surprise[slots] = 0.0
+        self.history.surprise[slots] = 0.0
         recent = self.history.recent
         recent[slots] = self.running.recent_noise[0] = recent[slots[0]]
-        self.rebuild()
+        self.apply_hyperparameters()
+        design, used = self.samples.design, self.samples.size
+        posterior.readmit(self.posterior, covariance, design, recent, slots, used, self.row)
+        self.n_rebuilds += 1
 
     def change_units(self, growth: float) -> None:
         """Carry the noise over to an output scale that has grown by this factor.

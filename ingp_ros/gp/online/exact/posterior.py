@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.compiled import symmetric
-from ingp_ros.compiled.jit import Array, helper, jit
+from ingp_ros.compiled.jit import Array, Indices, helper, jit
 from ingp_ros.compiled.simd import LANES, add_scaled, aligned_zeros, dot
 from ingp_ros.compiled.symmetric import Symmetric
 from ingp_ros.gp.online.constants import LARGEST_FALL, NOISE_TOLERANCE, TRUSTED
@@ -102,6 +102,44 @@ def revise_noise(posterior: Posterior, size: int, most: int) -> None:
         set_extra_noise(posterior, worst, worst_extra, size)
 
 
+@helper
+def _fill_noisy_row(
+    posterior: Posterior,
+    covariance: Covariance,
+    design: Design,
+    recent: float,
+    slot: int,
+    size: int,
+    row: Row,
+) -> float:
+    """A sample's row, and its ordinary noise. Returns its prior variance with all its noise."""
+    fill_row(covariance, design, slot, slot, size, row)
+    ordinary = ordinary_variance(covariance.noise, row.point, recent, row.total[slot])
+    posterior.ordinary[slot] = ordinary + posterior.floor[slot]
+    return row.total[slot] + posterior.ordinary[slot] + posterior.extra[slot]
+
+
+@jit
+def readmit(
+    posterior: Posterior,
+    covariance: Covariance,
+    design: Design,
+    recent: Array,
+    slots: Indices,
+    size: int,
+    row: Row,
+) -> None:
+    """Take in again, without extra noise, the only samples whose covariances have changed."""
+    for slot in slots:
+        target = posterior.targets[slot]
+        remove(posterior, slot, size)
+        posterior.targets[slot] = target
+    for slot in slots:
+        prior = _fill_noisy_row(posterior, covariance, design, recent[slot], slot, size, row)
+        mean, variance = condition(posterior, row, prior, size)
+        add(posterior, slot, posterior.targets[slot] - mean, variance, size)
+
+
 @jit
 def rebuild(
     posterior: Posterior, covariance: Covariance, design: Design, recent: Array, size: int, row: Row
@@ -109,11 +147,11 @@ def rebuild(
     """Solve afresh, in O(N³)."""
     posterior.inverse.n_pending[0] = 0
     for slot in range(size):
-        fill_row(covariance, design, slot, slot, (slot // LANES + 1) * LANES, row)
         if design.basis[0, slot]:
-            ordinary = ordinary_variance(covariance.noise, row.point, recent[slot], row.total[slot])
-            posterior.ordinary[slot] = ordinary + posterior.floor[slot]
-            row.total[slot] += posterior.ordinary[slot] + posterior.extra[slot]
+            lower = (slot // LANES + 1) * LANES
+            row.total[slot] = _fill_noisy_row(
+                posterior, covariance, design, recent[slot], slot, lower, row
+            )
         else:
             row.total[:], posterior.extra[slot] = 0.0, 0.0
         symmetric.set_lower_row(posterior.inverse, slot, row.total)

@@ -89,26 +89,33 @@ def take_mean(state: ModelState) -> Mean:
     return mean
 
 
-def take_variance(state: ModelState, projections: Mapping[int, Projection]) -> Variance:
+def stack_projections(state: ModelState, projections: Mapping[int, Projection]) -> Projection:
     """Without projections, which are by output, it serves only to complete exact variances."""
-    samples, covariance, running = state.samples, state.stack.covariance, state.stack.running
+    samples, covariance = state.samples, state.stack.covariance
     layers, n_inputs, n_anchors = anchor_shape(samples, covariance.expansion.kind)
     n_anchors *= bool(projections)
     n_outputs, n_features = samples.n_outputs, n_anchors + padded(1 + samples.width)
-    is_known = float(samples.count >= min(KNOWN_AFTER, samples.capacity))
-    widening = noise.widening(running.widening[:, 0], max(1, samples.count))
-    variance = Variance(
+    stacked = Projection(
         anchors=np.ones((n_outputs, layers, n_inputs, n_anchors)),
         whitening=aligned_zeros(n_outputs, n_anchors, n_anchors),
         explained=aligned_zeros(n_outputs, n_features, n_features),
         prior=todays_prior(covariance, samples.newest),
-        noise=covariance.noise.copy(),
+    )
+    for output, projection in projections.items():
+        for all_outputs, own in zip(stacked, projection, strict=True):
+            all_outputs[output] = own
+    return stacked
+
+
+def take_variance(state: ModelState, stacked: Projection) -> Variance:
+    samples, running = state.samples, state.stack.running
+    is_known = float(samples.count >= min(KNOWN_AFTER, samples.capacity))
+    widening = noise.widening(running.widening[:, 0], max(1, samples.count))
+    return Variance(
+        *stacked,
+        noise=state.stack.covariance.noise.copy(),
         recent=running.recent_noise[:, 0].copy(),
         widening=np.where(samples.output_scales > 0, widening, is_known),
         unconfirmed=running.unconfirmed[:, 0].copy(),
-        correction=np.zeros((n_outputs, 2)),
+        correction=np.zeros((samples.n_outputs, 2)),
     )
-    for output, projection in projections.items():
-        for stacked, own in zip(variance, projection, strict=False):
-            stacked[output] = own
-    return variance

@@ -68,7 +68,8 @@ def tune(gp: OutputGP, most_steps: int = constants.MOST_STEPS) -> int:
     # In a full model, replacing samples alone moves the optimum by a few nats.
     is_settled = gained < (constants.LARGE_GAIN if is_full else constants.SMALL_GAIN)
     longer = min(
-        2 * max(progress.tuning_interval, 1), (constants.PATIENCE if is_full else 4) * usual
+        (2 + 2 * is_full) * max(progress.tuning_interval, 1),
+        (constants.PATIENCE if is_full else 4) * usual,
     )
     progress.tuning_interval = max(usual, longer) if is_settled else usual
     if gained >= constants.LARGE_GAIN and steps < constants.MOST_STEPS:
