@@ -16,6 +16,8 @@ from ingp_ros.dynamics.horizon import Horizon
 from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.dynamics.memory.tracker import Tracker
 from ingp_ros.dynamics.model import DynamicsModel
+from ingp_ros.dynamics.nominal.learning import ResidualTracker, ResidualTrainer
+from ingp_ros.dynamics.nominal.physics import Nominal
 from ingp_ros.dynamics.review import Verdict, check
 from ingp_ros.dynamics.saving.model_file import ModelFile
 from ingp_ros.dynamics.saving.saved import SavedModel
@@ -32,6 +34,9 @@ class DynamicsLearner:
 
     `parameters` are the learner node's. The node and `replay` run on this class too: they make it
     with `for_messages`, feed `pairing` themselves, and pass each state that it gives to `accept`.
+
+    `nominal(state, command)` gives the measured state after dt by the user's own physics. Only what
+    that leaves over is then learned, and the model gives the sum.
     """
 
     def __init__(
@@ -39,9 +44,11 @@ class DynamicsLearner:
         state_names: Iterable[str],
         command_names: Iterable[str],
         dt: float | None = None,
+        *,
+        nominal: Nominal | None = None,
         **parameters: Any,
     ) -> None:
-        self._set_up(Trainer(), takes_rows=True)
+        self._set_up(_trainer_for(nominal), takes_rows=True)
         step = {} if dt is None else {"dt": dt}
         self.configure(**rows.parameters(state_names, command_names) | step | parameters)
 
@@ -56,10 +63,12 @@ class DynamicsLearner:
         return learner
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], **parameters: Any) -> "DynamicsLearner":
+    def load(
+        cls, path: str | os.PathLike[str], *, nominal: Nominal | None = None, **parameters: Any
+    ) -> "DynamicsLearner":
         """Go on from a saved model, under its own settings but for those given."""
-        saved, learner = SavedModel.read(path), cls.__new__(cls)
-        learner._set_up(Trainer(), takes_rows=True)
+        saved, learner = SavedModel.read(path, nominal is not None), cls.__new__(cls)
+        learner._set_up(_trainer_for(nominal), takes_rows=True)
         given = rows.layout(saved.channels) | parameters
         learner.resume(saved, saved.settings_with(given | {"model_path": ""}))
         learner.configure(**given)
@@ -73,7 +82,7 @@ class DynamicsLearner:
         self.has_learned = False  # From the first sample, or from a file.
         self._takes_rows = takes_rows
         self._given: dict[str, Any] = {}
-        self._tracker = Tracker()
+        self._tracker = self._new_tracker()
 
     @property
     def channels(self) -> Channels | None:
@@ -174,7 +183,7 @@ class DynamicsLearner:
         if settings.model_path != old.model_path:
             file = ModelFile(settings.model_path)
             if not self.has_learned:
-                saved = file.load(given)
+                saved = file.load(given, isinstance(self.trainer, ResidualTrainer))
             elif file.path and file.path.exists():
                 raise ValueError(
                     f"{file.path} exists, and would be overwritten; restart to load it"
@@ -212,7 +221,11 @@ class DynamicsLearner:
         if difference := channels.difference_from(saved.channels):
             raise ValueError(f"the model {saved.path} was made for other channels: {difference}")
         self.memory, self.has_learned = replace(saved.memory, sampled=channels), True
-        self.settings, self.pairing, self._tracker = settings, Pairing(settings), Tracker()
+        self.settings, self.pairing, self._tracker = (
+            settings,
+            Pairing(settings),
+            self._new_tracker(),
+        )
         self.trainer.start(settings, self.memory, saved.gp)
 
     def start_over(self, settings: LearnerSettings) -> None:
@@ -222,7 +235,11 @@ class DynamicsLearner:
         else:
             self._take(rows.channels(settings) if self._takes_rows else None, settings)
             self.trainer.start(settings, self.memory)
-        self.settings, self.pairing, self._tracker = settings, Pairing(settings), Tracker()
+        self.settings, self.pairing, self._tracker = (
+            settings,
+            Pairing(settings),
+            self._new_tracker(),
+        )
 
     def fitting_model(self) -> DynamicsModel | None:
         """The model for the pairing's channels. It first moves the trainer to them, if it can."""
@@ -268,6 +285,10 @@ class DynamicsLearner:
         changes = self.trainer.changes
         return Verdict(pairing.output_names, result, changes.popleft() if changes else None, sample)
 
+    def _new_tracker(self) -> Tracker:
+        trainer = self.trainer
+        return ResidualTracker(trainer) if isinstance(trainer, ResidualTrainer) else Tracker()
+
     def _take(self, channels: Channels | None, settings: LearnerSettings) -> None:
         hint = settings.command_delay
         self.memory = Memory.for_channels(channels, settings.dt, hint) if channels else None
@@ -296,6 +317,10 @@ class DynamicsLearner:
         if self._tracker.newest is None:
             raise ValueError("there is no state yet: observe a row first")
         return self._tracker.newest
+
+
+def _trainer_for(nominal: Nominal | None) -> Trainer:
+    return Trainer() if nominal is None else ResidualTrainer(nominal)
 
 
 def _fixed_changes(old: LearnerSettings, new: LearnerSettings) -> list[str]:

@@ -13,6 +13,7 @@ from ingp_ros.dynamics import motion, propagation
 from ingp_ros.dynamics.effects.excitation import Excitation, measure
 from ingp_ros.dynamics.effects.gains import Gains, step_gains
 from ingp_ros.dynamics.memory.layout import Memory, WholeChannels
+from ingp_ros.dynamics.nominal.physics import Nominal, physics_of
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.predictor.evaluation import NO_JACOBIANS, Predictor, means, scratch_for
@@ -61,9 +62,17 @@ class DynamicsModel:
     command_delay: ClassVar[float] = 0.0  # Left for a caller to add: the memory holds the rest.
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "DynamicsModel":
+    def load(cls, path: str | os.PathLike[str], nominal: Nominal | None = None) -> "DynamicsModel":
         """From a file that the node, `replay` or a `DynamicsLearner` saved."""
-        saved = SavedModel.read(path)
+        saved = SavedModel.read(path, nominal is not None)
+        if nominal is None:
+            return cls._from_saved(saved)
+        from ingp_ros.dynamics.nominal.model import ResidualModel  # It builds on this class.
+
+        return ResidualModel.of(cls._from_saved(saved), physics_of(nominal, saved.channels))
+
+    @classmethod
+    def _from_saved(cls, saved: SavedModel) -> "DynamicsModel":
         gp, predictor = saved.gp, saved.gp.predictor().widened(saved.widening[1:])
         found = measure(saved.memory, gp.samples(), predictor.mean)
         return cls(
@@ -204,20 +213,20 @@ class DynamicsModel:
         batch, starts, _ = self._pair(state, plans[..., 0, :] if steps else plans.sum(axis=-2))
         if slopes.shape != (steps, m):
             raise ValueError(f"slopes must have shape {steps, m}, not {slopes.shape}")
-        plans, mean, (width, p) = (
-            _flat(plans, batch, axes=2),
-            self.predictor.mean,
-            self.memory.shape,
-        )
+        plans = _flat(plans, batch, axes=2)
         states = np.empty((len(plans), steps + 1, starts.shape[1]))
         states[:, 0], slopes = starts, np.array(slopes, dtype=float, order="C")
-        work = np.empty((1, width)), np.empty((1, p)), NO_JACOBIANS, scratch_for(mean)
-        motion.roll(self._layout, mean, plans, slopes, states, work)
+        self._roll(plans, slopes, states)
         n = np.shape(state)[-1]
         result = states[..., :n].reshape(*batch, steps + 1, n)
         if not return_std:
             return result
         return result, self._deviations(states, plans, slopes)[..., :n].reshape(result.shape)
+
+    def _roll(self, plans: Array, slopes: Array, states: Array) -> None:
+        mean, (width, p) = self.predictor.mean, self.memory.shape
+        work = np.empty((1, width)), np.empty((1, p)), NO_JACOBIANS, scratch_for(mean)
+        motion.roll(self._layout, mean, plans, slopes, states, work)
 
     def _along(self, states: Array, plans: Array, slopes: Array) -> tuple[Array, Array, Array]:
         """The GP's inputs along rollouts, and how errors pass on: by the state and by the change.

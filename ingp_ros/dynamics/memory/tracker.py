@@ -9,6 +9,8 @@ from ingp_ros.sampling.pairing import Pairing, Sample, State
 
 
 class Tracker:
+    history_type = History
+
     def __init__(self) -> None:
         self.newest: State | None = None
         self._history: History | None = None
@@ -24,7 +26,7 @@ class Tracker:
             self._history = None
             return
         if self._history is None or self._history.memory is not memory:
-            self._history, is_new = History(memory), True
+            self._history, is_new = self.history_type(memory), True
         if is_new and pairing.is_newest(state):
             self._history.add(state.time, state.values, pairing.signals_since_last())
 

@@ -61,12 +61,12 @@ class ModelFile:
     def trouble(self) -> str:
         return self.problem or self._save_error
 
-    def load(self, given: Mapping[str, Any]) -> SavedModel | None:
+    def load(self, given: Mapping[str, Any], has_nominal: bool = False) -> SavedModel | None:
         """None if there is no file, or if it cannot serve the given settings."""
         if self.path is None:
             return None
         try:
-            saved = SavedModel.read(self.path)
+            saved = SavedModel.read(self.path, has_nominal)
             saved.settings_with(given)
             self._ours, self._loaded_updates = self.path.read_bytes(), saved.gp.n_updates
         except FileNotFoundError:

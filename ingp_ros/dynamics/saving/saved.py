@@ -14,6 +14,7 @@ from ingp_ros.sampling.options import LearnerSettings
 
 # These say how one process is wired and run. All other settings belong to the model.
 _NOT_SAVED = ("state_topic", "command_topics", "learning", "model_path", "save_period")
+HAS_NOMINAL = "has_nominal"  # In the metadata. The physics itself is code, and is never saved.
 
 
 def _of_the_model(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,13 +79,20 @@ class SavedModel:
     widening: list[float]
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "SavedModel":
+    def read(cls, path: str | os.PathLike[str], has_nominal: bool = False) -> "SavedModel":
         """Raises OSError, or ValueError for anything but a whole model of a robot."""
         gp = OnlineInGP.load(path)
         if "channels" not in gp.metadata:
             raise ValueError(
                 f"the model {path} names no channels; save it from a DynamicsLearner, "
                 "the node or replay"
+            )
+        if has_nominal and not gp.metadata.get(HAS_NOMINAL):
+            raise ValueError(f"the model {path} was learned without nominal, so load it without")
+        if gp.metadata.get(HAS_NOMINAL) and not has_nominal:
+            raise ValueError(
+                f"the model {path} holds only what a nominal model left over; "
+                "load it in Python, with the same nominal"
             )
         try:
             channels = Channels.from_lists(gp.metadata["channels"])
