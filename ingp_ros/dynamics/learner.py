@@ -23,6 +23,7 @@ from ingp_ros.dynamics.saving.model_file import ModelFile
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.dynamics.training.background import BackgroundTrainer
 from ingp_ros.dynamics.training.trainer import Trainer
+from ingp_ros.gp.online.constants import BREAK
 from ingp_ros.gp.online.options import check_shape
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
@@ -80,7 +81,7 @@ class DynamicsLearner:
         self.pairing = Pairing(self.settings)
         self.memory: Memory | None = None  # The trainer's, but for the timing that it learns.
         self.has_learned = False  # From the first sample, or from a file.
-        self._takes_rows = takes_rows
+        self._takes_rows, self._is_interrupted = takes_rows, False
         self._given: dict[str, Any] = {}
         self._tracker = self._new_tracker()
 
@@ -203,6 +204,7 @@ class DynamicsLearner:
     def interrupt(self) -> None:
         """Declare a break of unknown length, in which the dynamics may have drifted."""
         self.trainer.interrupt()
+        self._is_interrupted = True
 
     def reset(self) -> None:
         """Forget what was learned. The file at `model_path` is first copied."""
@@ -293,7 +295,16 @@ class DynamicsLearner:
         hint = settings.command_delay
         self.memory = Memory.for_channels(channels, settings.dt, hint) if channels else None
 
+    def _is_after_a_break(self, state: State) -> bool:
+        """One long enough for the dynamics to have changed: since the last state, or the file's."""
+        last = self._tracker.newest
+        if last is None:
+            return self.has_learned and not self._is_interrupted
+        return not 0 <= state.time - last.time < BREAK * self.settings.dt
+
     def _follow(self, state: State | None) -> DynamicsModel | None:
+        if state and self._is_after_a_break(state):
+            self.interrupt()
         model = self.fitting_model()
         if state:
             self._tracker.add(self.pairing, self.memory, state)

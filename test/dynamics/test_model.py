@@ -122,7 +122,7 @@ def test_the_message_can_be_evaluated_from_its_description_alone(kernel, random)
     assert (copy.memory, copy.sequence, copy.stamp) == (model.memory, model.sequence, 15.0)
 
 
-@pytest.mark.parametrize(("n", "m", "dt", "most"), [(6, 8, 0.25, 1.2e6), (14, 7, 0.05, 2.7e6)])
+@pytest.mark.parametrize(("n", "m", "dt", "most"), [(6, 8, 0.25, 1.2e6), (14, 7, 0.05, 3e6)])
 def test_a_full_models_message_is_small(n, m, dt, most, random):
     learner = DynamicsLearner([f"s{i}" for i in range(n)], [f"u{i}" for i in range(m)], dt)
     for row in range(7):

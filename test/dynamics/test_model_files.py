@@ -37,6 +37,16 @@ def test_a_loaded_learner_has_the_same_model_and_settings_and_learns_on(path):
             DynamicsLearner.load(path, **parameters)
 
 
+def test_a_model_saved_in_an_emergency_stop_is_not_sure_of_it_on_the_next_day(path):
+    learner = rotor.trained(800)
+    for time, _, command in rotor.rows(240, start=40, seed=1):
+        learner.observe(time, [0.5, 0] + 1e-3 * np.sin([1e3 * time, 2e3 * time]), command)
+    learner.save(path)
+    frozen = DynamicsLearner.load(path, learning=False)
+    residuals = [frozen.observe(*row).residual[1] for row in rotor.rows(400, seed=2)]
+    assert np.mean(np.abs(residuals) < 1.96) > 0.85
+
+
 def test_model_path_is_loaded_saved_and_copied_before_a_reset(path):
     learner = rotor.trained(40, model_path=str(path), save_period=0.01)
     learner.save(path)

@@ -78,6 +78,11 @@ def test_a_rest_before_the_flight_costs_nothing():
     assert accuracy.run(flight).score() < 1.15 * accuracy.run(motion).score(slice(50, None))
 
 
+def test_bursts_of_glitches_do_not_make_the_flight_count_as_rest():
+    run = accuracy.run(fly("glitch bursts", seed=10))
+    assert run.score() < 0.13 and not run.changes
+
+
 def test_after_a_break_an_emergency_stop_may_be_over():
     commands, model = wandering(480), OnlineInGP(4, 2)
     toy.feed(model, *samples(rover(commands, acts=lambda step: step < 400), commands))

@@ -19,7 +19,8 @@ _FEWEST, _MOST = 24, 400  # Samples in a search.
 _GROWTH = 0.3  # Of the samples seen, before the next search.
 _GRID = np.linspace(0.0, 1.0, 7)  # Shares of the longest delay or lag.
 _EVIDENCE = 4.0  # Nats by which a timing must beat the one in use.
-_OWN_EVIDENCE = 25.0  # The same, for one command to differ from the rest.
+_OWN_EVIDENCE = 50.0  # The same, for one command to differ from the rest.
+_RELUCTANCE = 0.1  # Nats per sample against a long timing, which can also pass for drift.
 _LEAST_OWN = 0.02  # The share of a command's variance that must not follow from the state.
 _MOST_APART = 6  # With more commands, all share one timing.
 _SAMPLES_PER_TERM, _MOST_TERMS = 4, 40
@@ -39,7 +40,7 @@ def _ridge(x: Array) -> NDArray[np.floating]:
 class _Regression:
     """Of the outputs on the state and its past, and on a polynomial of the acting commands."""
 
-    def __init__(self, memory: Memory, x: Array, y: Array) -> None:
+    def __init__(self, memory: Memory, x: Array, y: Array, depth: int) -> None:
         d, m = len(memory.sampled.features), len(memory.commands)
         columns = np.hstack([x[:, : d + memory.n_changes], y])
         sizes = np.abs(columns - np.median(columns, axis=0))
@@ -48,9 +49,9 @@ class _Regression:
         sent, room = x[:, memory.in_features], len(x) // _SAMPLES_PER_TERM
         self._commands = _standardised(sent)
         differences = x[:, d + memory.n_changes :].reshape(len(x), -1, m)
-        self._differences = differences / (sent.std(axis=0) + 1e-300)
+        self._differences = differences / np.where(self._commands.std(0) > 0.5, sent.std(0), np.inf)
         state = _standardised(np.delete(x[:, :d], memory.in_features, axis=1))
-        past = _standardised(x[:, d : d + memory.n_changes])
+        past = _standardised(x[:, d : d + depth * y.shape[1]])
         fixed = np.column_stack([np.ones(len(x)), state, past, state * np.abs(state)])
         self._fixed = fixed[:, : max(room, 1 + state.shape[1])]
         self._fit = _ridge(self._fixed)
@@ -87,9 +88,13 @@ class _Regression:
 
 def search(memory: Memory, x: Array, y: Array) -> Memory:
     """From samples before mixing. The timing stays unless it is clearly worse."""
-    fit, m = _Regression(memory, x, y), len(memory.commands)
+    # Without past changes, a hidden state passes for a lag. With them, any lag can be cancelled.
+    fits, m = (
+        [_Regression(memory, x, y, depth) for depth in (0, memory.depth)],
+        len(memory.commands),
+    )
     # Under feedback alone, a late command would pass for news of the state.
-    is_excited = fit.own_motion() > _LEAST_OWN
+    is_excited = fits[1].own_motion() > _LEAST_OWN
     if not is_excited.any():
         return memory
     longest = np.array([memory.cells * memory.cell, 1.5 * LONGEST_LAG])
@@ -99,7 +104,9 @@ def search(memory: Memory, x: Array, y: Array) -> Memory:
         """Of (candidates, commands, 2) delays and lags."""
         distinct, places = np.unique(trials.reshape(-1, 2), axis=0, return_inverse=True)
         weights = np.array([memory.weights(delay, lag) for delay, lag in distinct])
-        costs = fit.costs(weights[places.reshape(trials.shape[:2])].swapaxes(1, 2))
+        weights = weights[places.reshape(trials.shape[:2])].swapaxes(1, 2)
+        costs = np.mean([fit.costs(weights) for fit in fits], axis=0)
+        costs += _RELUCTANCE * len(x) * np.log1p(trials.sum(axis=2) / memory.dt).mean(axis=1)
         return trials[costs.argmin()], costs.min()
 
     def improved(timing: Array, which: slice) -> tuple[Array, float]:

@@ -108,6 +108,7 @@ class Trainer:
     def interrupt(self) -> None:
         if self.gp:
             self.gp.interrupt()
+            self._coverage.step[:] = 1.0
             self._renew_model()
 
     def repair(self) -> None:

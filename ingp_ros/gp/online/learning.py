@@ -142,11 +142,12 @@ def interrupt(state: ModelState, errors: Array) -> None:
         level, usual = gp.running.recent_noise, gp.history.recent[held].mean()
         level[0] = max(level[0], usual)
         # Nor need their last regime, such as an emergency stop, outlast them.
-        is_past = (gp.covariance.regime[held] < gp.covariance.regime[held[-1]]) & (
-            gp.posterior.extra[held] == 0
-        )
-        squares = (errors[is_past, gp.output] / scales[gp.output]) ** 2
-        gp.running.unconfirmed[0] = squares.mean() if len(squares) else 0.0
+        exact, regime = gp.posterior, gp.covariance.regime[held]
+        is_past = (regime < regime[-1]) | (regime[0] == regime[-1])
+        excess = (errors[:, gp.output] / scales[gp.output]) ** 2 - exact.ordinary[held]
+        excess = excess[is_past & (exact.extra[held] == 0)]
+        gp.running.unconfirmed[0] = max(excess.mean(), 0.0) if len(excess) else 0.0
+        gp.running.widening[0] = max(gp.running.widening[0], 1.0)
 
 
 def repair(state: ModelState) -> None:

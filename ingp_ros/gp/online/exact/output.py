@@ -87,8 +87,14 @@ class OutputGP:
     def discount_rest(self) -> None:
         """The scale has grown, so the robot has begun to move. It takes effect at a rebuild."""
         held = self.samples.held
-        targets = self.samples.targets(self.output)[held]
-        is_quiet = sustained(np.abs(targets - np.median(targets))) < constants.QUIET
+        columns = np.column_stack(
+            [self.samples.points(held), self.samples.targets(self.output)[held]]
+        )
+        sizes = sustained(np.abs(columns - np.median(columns, axis=0)))
+        # A burst of glitches grows the scale too, but leaves the inputs as lively as they were.
+        is_quiet = (
+            np.maximum(sizes[:, -1], 3 * np.quantile(sizes[:, :-1], 0.25, axis=1)) < constants.QUIET
+        )
         self.posterior.floor[held] = constants.QUIET_NOISE * is_quiet * (is_quiet.mean() > 0.5)
 
     def apply_hyperparameters(self) -> None:
