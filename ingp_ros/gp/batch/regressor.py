@@ -1,4 +1,4 @@
-"""scikit-learn's conventions, for one GP per output on standardised data."""
+"""A regressor made of one GP per output, on standardised data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -11,6 +11,7 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.gp import kernels
 from ingp_ros.gp.batch.fitting import Posterior
 from ingp_ros.gp.bounds import constant_std
+from ingp_ros.gp.estimator.protocol import Estimator, finite, training_data
 
 MAX_SAMPLES = 10_000
 Self = TypeVar("Self", bound="Regressor")
@@ -27,40 +28,25 @@ def stationary_kind(kernel: str) -> int:
     return kernels.NAMES.index(kernel)
 
 
-def _finite(values: ArrayLike, name: str) -> Array:
-    array = np.array(values, dtype=float, order="C")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds a value that is not finite")
-    return array
-
-
 def _spread(columns: Array) -> Array:
     return np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), 0.0)
 
 
 @dataclass(eq=False)
-class Regressor:
+class Regressor(Estimator):
     def fit_output(self, points: Array, y: Array, weights: Array) -> Fit:
         """The weights are positive, and the largest is one."""
         raise NotImplementedError
 
     def fit(self: Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """X is (n, inputs); y is (n,) or (n, outputs). Only the weights' ratios matter."""
-        points, targets = _finite(X, "X"), _finite(y, "y")
-        if points.ndim != 2 or not points.size:
-            raise ValueError(
-                f"X must have shape (n, inputs), not {points.shape}; try X.reshape(-1, 1)"
-            )
-        if targets.ndim not in (1, 2) or len(targets) != len(points) or not targets.size:
-            raise ValueError(
-                f"y must have {len(points)} rows and one or two axes, not shape {targets.shape}"
-            )
+        points, targets = training_data(X, y)
         if len(points) > MAX_SAMPLES:
             raise ValueError(f"an exact fit takes at most {MAX_SAMPLES} samples, not {len(points)}")
         weights = (
             np.ones(len(points))
             if sample_weight is None
-            else _finite(sample_weight, "sample_weight")
+            else finite(sample_weight, "sample_weight")
         )
         if weights.shape != (len(points),) or weights.min() < 0 or weights.max() == 0:
             raise ValueError(
@@ -98,44 +84,14 @@ class Regressor:
         variance = np.column_stack([fit.variance(points) for fit in self._fits])
         return self._shaped(mean), self._shaped(scale * np.sqrt(variance))
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R², averaged over the outputs."""
-        predicted = self.predict(X)
-        truth, weights = (
-            np.reshape(y, predicted.shape),
-            None if sample_weight is None else np.asarray(sample_weight),
-        )
-        error = np.average((truth - predicted) ** 2, axis=0, weights=weights)
-        spread = np.average(
-            (truth - np.average(truth, axis=0, weights=weights)) ** 2, axis=0, weights=weights
-        )
-        return float(np.mean(1 - error / spread))
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def set_params(self: Self, **params: Any) -> Self:
-        for name in params.keys() - self.get_params().keys():
-            raise ValueError(f"{type(self).__name__} has no parameter {name!r}")
-        vars(self).update(params)
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags  # Only scikit-learn calls this.
-
-        targets = TargetTags(required=True, multi_output=True)
-        return Tags("regressor", targets, regressor_tags=RegressorTags())
-
     def _scaled(self, X: ArrayLike) -> Array:
         if not hasattr(self, "n_features_in_"):
-            raise ValueError(f"this {type(self).__name__} is not fitted yet; call fit first")
-        points = _finite(X, "X")
-        if points.ndim != 2 or points.shape[1] != self.n_features_in_:
-            raise ValueError(f"X must have shape (m, {self.n_features_in_}), not {points.shape}")
+            raise self._not_fitted()
+        points = self._query(X, self.n_features_in_)
         return (points - self._x[0]) / self._x[1]
-
-    def _shaped(self, columns: Array) -> Array:
-        return columns[:, 0] if self._is_flat else columns
 
 
 @dataclass(frozen=True)

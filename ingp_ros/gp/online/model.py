@@ -4,12 +4,15 @@ import math
 import operator
 import os
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
+from ingp_ros.gp.estimator.online import OnlineEstimator
+from ingp_ros.gp.estimator.protocol import training_data
 from ingp_ros.gp.online import learning
 from ingp_ros.gp.online.constants import STALE_SHARE
 from ingp_ros.gp.online.exact.output import OutputGP
@@ -21,7 +24,6 @@ from ingp_ros.gp.online.predictor.evaluation import Mean, Predictor, Variance
 from ingp_ros.gp.online.predictor.exact_variance import exact_variances
 from ingp_ros.gp.online.predictor.projection import Projection, project
 from ingp_ros.gp.online.saving import schema, storage
-from ingp_ros.gp.online.state import ModelState
 
 __all__ = ["HeldSamples", "OnlineInGP", "Verdict"]
 
@@ -34,31 +36,25 @@ class HeldSamples(NamedTuple):
     noise_std: Array
 
 
-class OnlineInGP:
+class OnlineInGP(OnlineEstimator):
     """One exact GP per output, on a budget of samples that each have their own noise level.
 
     It scales the data and learns its hyperparameters itself. `options` are those of
     `ModelOptions`. Use a model from one thread at a time, and give others its `predictor()`.
+    Sizes that are not given come from the first data.
 
     The last `len(memory)` inputs enter only linearly, which costs far less. Each is a difference
     in the units of the channel that `memory` names, counting the other inputs and then the outputs.
     """
 
-    def __init__(
-        self,
-        n_inputs: int,
-        n_outputs: int,
-        capacity: int = 800,
-        *,
-        memory: Sequence[int] = (),
-        **options: Any,
-    ) -> None:
-        chosen = ModelOptions().changed({"capacity": capacity, **options})
-        self.n_inputs, self.n_outputs = operator.index(n_inputs), operator.index(n_outputs)
-        self.metadata: dict[str, Any] = {}  # Saved with the model, as JSON.
-        likes = tuple(map(operator.index, memory))
-        self._state = ModelState(self.n_inputs - len(likes), self.n_outputs, chosen, likes)
-        self._forget_snapshots()
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Saved with the model, as JSON."""
+        return vars(self).setdefault("_metadata", {})
+
+    @metadata.setter
+    def metadata(self, values: dict[str, Any]) -> None:
+        self._metadata = values
 
     def _forget_snapshots(self) -> None:
         self._mean: Mean | None = None
@@ -96,6 +92,8 @@ class OnlineInGP:
     def update(self, x: ArrayLike, y: ArrayLike, t: float | None = None) -> Verdict:
         """Learn one sample, in raw units, taken at time `t` in seconds or one step on."""
         x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+        if not self._has_sizes:
+            self._start(*(part.size for part in training_data(x[None], y[None])))
         if x.shape != (self.n_inputs,):
             raise ValueError(f"x must have shape ({self.n_inputs},), not {x.shape}")
         if y.shape != (self.n_outputs,) and y.shape + (1,) != (self.n_outputs,):
@@ -112,15 +110,17 @@ class OnlineInGP:
     def predict(self, X: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
     def predict(self, X: ArrayLike, return_std: bool = False) -> Array | tuple[Array, Array]:
         """(m, n_inputs) -> (m, n_outputs). The std is that of a new, ordinary observation."""
-        points = evaluation.as_points(X, self.n_inputs)
+        points = self._points(X)
         if not return_std:
-            return evaluation.means(self._todays_mean(), points)
+            return self._shaped(evaluation.means(self._todays_mean(), points))
         if self._variance is None:
             self._variance = snapshot.take_variance(
                 self._state, snapshot.stack_projections(self._state, {})
             )
         exact = exact_variances(self._state, self._variance.prior, points)
-        return evaluation.assess(Predictor(self._todays_mean(), self._variance), points, exact)[:2]
+        predictor = Predictor(self._todays_mean(), self._variance)
+        mean, std, _ = evaluation.assess(predictor, points, exact)
+        return self._shaped(mean), self._shaped(std)
 
     def jacobian(self, X: ArrayLike) -> Array:
         """(m, n_inputs) -> (m, n_outputs, n_inputs), the derivatives of the mean."""
@@ -166,6 +166,7 @@ class OnlineInGP:
         if chosen.capacity != self.capacity:
             self._state = schema.resized(self._state, chosen.capacity)
         learning.configure(self._state, chosen)
+        self._take_params(options)
         self._forget_snapshots()
 
     def add_memory(self, memory: Sequence[int]) -> None:
@@ -173,7 +174,7 @@ class OnlineInGP:
         if self.memory:
             raise ValueError("the model has its memory already")
         self._state = schema.with_memory(self._state, tuple(map(operator.index, memory)))
-        self.n_inputs += len(memory)
+        self._take_params({"n_inputs": self.n_inputs, "memory": self.memory})
         self._forget_snapshots()
 
     def mix_memory(self, mixing: ArrayLike, kept: Sequence[bool]) -> None:
@@ -190,7 +191,7 @@ class OnlineInGP:
     def interrupt(self) -> None:
         """Declare a break of unknown length, in which the dynamics may have drifted."""
         held = self.samples()
-        learning.interrupt(self._state, held.Y - self.predict(held.X))
+        learning.interrupt(self._state, held.Y - self.predict(held.X).reshape(held.Y.shape))
         self._forget_snapshots()
 
     def repair(self) -> None:
@@ -214,13 +215,17 @@ class OnlineInGP:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For `copy` and `multiprocessing`, which would separate the state's views of itself."""
-        return self._from_contents, (self.contents(),)
+        if not self._has_sizes:
+            return type(self), (), vars(self)
+        own = {name: getattr(self, name) for name in ("_params", "_is_flat", "_was_fitted")}
+        return self._from_contents, (self.contents(),), own
 
     @classmethod
     def _from_contents(cls, contents: storage.Contents) -> "OnlineInGP":
         state = schema.unpack(contents)
         model = cls(state.samples.width, state.samples.n_outputs, 4, memory=state.samples.memory)
         model._state, model.metadata = state, dict(contents.header["metadata"])
+        model._take_params(asdict(state.options))
         return model
 
     def _todays_mean(self) -> Mean:

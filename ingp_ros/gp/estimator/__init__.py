@@ -1,0 +1,1 @@
+"""scikit-learn's conventions for all our models, without a dependency on it."""
