@@ -7,9 +7,13 @@ import numpy as np
 from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.gp.bounds import UNKNOWN_STD
+from ingp_ros.sampling.channels import PLAIN
 from ingp_ros.sampling.geometry import wrap
 
-MOST_STEPS = 100_000
+MOST_STEPS = 10_000
+_CLEAR = 3.0  # Standard deviations by which a forecast must leave the usual range to be believed.
+_RANGE = 3.0  # Scales within which a channel usually stays.
+_FAR = 32  # Steps up to which the start says more than the usual value does.
 _ROUNDING = 1e-6  # Of a step.
 
 
@@ -39,6 +43,29 @@ class Horizon:
         integrals += departure[piece] * (edges - times[piece])[:, None]
         halves = np.diff(integrals, axis=0) / np.diff(edges)[:, None]
         return commands[0] + (halves[::2] + halves[1::2]) / 2, halves[1::2] - halves[::2]
+
+    def tempered(self, steps: Array, std: Array) -> tuple[Array, Array]:
+        """Where a far forecast is less sure than the channel's whole usual range, and does not clearly
+        leave that range, the usual value is the better guess. The band still covers both."""
+        channels, scaling = self._model.memory.sampled, self._model.predictor.mean
+        steps, std = steps.copy(), std.copy()
+        shares = np.clip(np.arange(len(steps)) / _FAR - 1, 0.0, 1.0)
+        for feature, (index, encoding) in enumerate(channels.features):
+            if encoding == PLAIN and index < len(channels.state) and scaling.scale[feature] > 0:
+                spread, away = (
+                    _RANGE * scaling.scale[feature],
+                    steps[:, index] - scaling.centre[feature],
+                )
+                unsure = np.maximum(std[:, index], spread)
+                pull = (
+                    shares
+                    * away
+                    * (1 - (spread / unsure) ** 2)
+                    / (1 + (away / (_CLEAR * unsure)) ** 8)
+                )
+                steps[:, index] -= pull
+                std[:, index] = np.hypot(std[:, index], pull)
+        return steps, std
 
     def states(self, steps: Array) -> Array:
         """Between the steps, an angle goes the short way round."""

@@ -148,10 +148,12 @@ class DynamicsLearner:
         ahead = rows.times_ahead(times, last.time, model.dt)
         held = rows.numbers(commands, "commands", (len(ahead) - 1, len(model.channels.signals)))
         horizon = Horizon(model, ahead)
-        result = model.follow(self.state, *horizon.plan(held), return_std)
-        if not return_std:
-            return horizon.states(result)
-        return horizon.states(result[0]), horizon.deviations(result[1])
+        states, std = horizon.tempered(*model.follow(self.state, *horizon.plan(held), True))
+        return (
+            (horizon.states(states), horizon.deviations(std))
+            if return_std
+            else horizon.states(states)
+        )
 
     def gains(self, seconds: float = 1.0) -> Gains:
         """How far each output has moved after `seconds`, per unit of a step in each command.

@@ -54,6 +54,22 @@ def test_a_step_takes_the_time_weighted_mean_of_its_commands(learner):
     assert learner.forecast([LAST], np.zeros((0, 2))).tolist() == [learner.state[:2].tolist()]
 
 
+def test_a_far_forecast_of_a_balanced_plant_stays_in_range_unless_it_clearly_leaves(random):
+    learner, position, speed = DynamicsLearner(["position"], ["tilt"], dt=0.1), 0.0, 0.0
+    rows = []
+    for step in range(700):
+        tilt = random.normal(-position - speed, 0.5)
+        rows.append((step / 10, [position], [tilt]))
+        speed += 0.1 * random.normal(tilt, 0.1)
+        position += 0.1 * speed
+    for row in rows[:400]:
+        learner.observe(*row)
+    times, truth, tilts = (np.array(part) for part in zip(*rows[399:], strict=True))
+    states, std = learner.forecast(times, tilts[:-1], return_std=True)
+    assert np.abs(states - truth)[-100:].max() < 5 * truth.std() < std[-1]
+    assert learner.forecast([0, 7], [[0.5]])[1] > 10 * truth.std()
+
+
 def test_a_body_turns_through_pi_the_short_way():
     learner = DynamicsLearner(BODY, ["u"])
     learner.observe(0.0, [0, 0, 0, 0, 0, 3.1, 0, 0, 0, 0, 0, 1.0], [0])

@@ -47,6 +47,16 @@ def test_with_excitation_they_are_known(offset):
     assert np.all(gains.std < 0.2 * np.abs(TRUTH)) and gains.unknown == ()
 
 
+def test_a_quick_robot_under_held_random_commands_is_not_under_feedback(random):
+    learner, speed = DynamicsLearner(["v", "w"], ["a", "b"]), np.zeros(2)
+    for row, command in enumerate(np.repeat(random.uniform(-1, 1, (60, 2)), 17, axis=0)):
+        learner.observe(row / 20, random.normal(speed, 0.003), command)
+        speed += (command - speed) * -np.expm1([-0.1, -0.15])
+    gains = learner.gains()
+    assert gains.mean == pytest.approx(np.diag(-np.expm1([-2, -3])), abs=0.03)
+    assert gains.unknown == () and gains.std.max() < 0.1
+
+
 def test_a_command_that_never_varied_is_unknown_and_one_that_does_nothing_is_not(random):
     assert rotor.trained(200).gains().unknown == ("trim",)
     learner = rotor.trained(0)

@@ -17,7 +17,7 @@ from ingp_ros.gp.online.predictor.evaluation import Mean
 
 _WIDEST = 3.0  # The prior std of an unexcited effect, in output scales per command scale.
 _USUAL = 4.0
-_CHANCE = 4.0  # A weight must pass two standard errors to count as feedback.
+_CHANCE = 3.5**2  # A weight must pass so many standard errors to count as feedback.
 _RIDGE = 1e-6
 
 
@@ -39,46 +39,71 @@ class Excitation(NamedTuple):
         return squares * (squares / (squares + _USUAL**2)) @ self.variances.T
 
 
+def _precision(z: Array) -> Array:
+    return np.asarray(np.linalg.inv(z.T @ z / len(z) + _RIDGE * np.eye(z.shape[1])), float)
+
+
+def _reaction(
+    memory: Memory, z: Array, own: Array, y: Array, inverse: Array
+) -> tuple[Array, Array]:
+    """The variance of each command's `own` part that is a controller's reaction within the
+    step, and that of each output's surprise to one who knows only the past.
+
+    `z` has the commands' own past too, or the state that a held command has caused would seem
+    to cause it.
+    """
+    past = np.delete(z, memory.in_features, axis=1)
+    precision = _precision(past)
+    targets = np.hstack([own, y])
+    weights = precision @ (past.T @ targets) / len(z)
+    unforeseen, m = (targets - past @ weights).var(axis=0), own.shape[1]
+    sources, jitter = [index for index, _ in memory.sampled.features], np.zeros(z.shape[1])
+    for output, (index, _) in enumerate(memory.sampled.targets):
+        jitter[np.flatnonzero(np.equal(sources, index))] = unforeseen[m + output]
+    by_chance = _CHANCE * np.outer(unforeseen[:m], precision.diagonal()) / len(z)
+    feedback = weights[:, :m].T ** 2 * (by_chance < weights[:, :m].T ** 2)
+    return feedback @ np.delete(jitter * inverse**2, memory.in_features), unforeseen[m:]
+
+
 def measure(memory: Memory, held: HeldSamples, mean: Mean) -> Excitation:
     found, width, d = Excitation.none(memory), memory.shape[0], len(memory.sampled.features)
-    n, used = len(held.X), d + memory.n_changes
-    if not mean.scale[width:].any():
+    n, used, m, output_scale = (
+        len(held.X),
+        d + memory.n_changes,
+        len(memory.commands),
+        mean.scale[width:],
+    )
+    if not (output_scale.any() and m):
         return found
-    centre, scale, output_scale = mean.centre[:used], mean.scale[:used], mean.scale[width:]
-    inverse = np.divide(1.0, scale, out=np.zeros(used), where=scale > 0)
-    sent = np.eye(width)  # From the GP's inputs to those with the commands as they were sent.
+    # From the GP's inputs to the state, the commands as they were sent, and the past of both.
+    sent = np.eye(width)[:-m]
     sent[:d, d:] -= memory.mixing
-    z = np.clip((held.X @ sent[:used].T - centre) * inverse, -INPUT_LIMIT, INPUT_LIMIT)
-    middle = z.mean(axis=0)
-    precision = np.linalg.inv((z - middle).T @ (z - middle) / n + _RIDGE * np.eye(used))
-    columns = [column for column in memory.in_features if scale[column] > 0]
+    sent[used : used + m] -= sent[memory.in_features]
+    scale, centre = mean.scale[: width - m], sent @ mean.centre[:width]
+    inverse = np.divide(1.0, scale, out=np.zeros(len(scale)), where=scale > 0)
+    z = np.clip((held.X @ sent.T - centre) * inverse, -INPUT_LIMIT, INPUT_LIMIT)
+    y = np.clip(
+        held.Y - mean.centre[width:], -INPUT_LIMIT * output_scale, INPUT_LIMIT * output_scale
+    )
+    middle, rows = z.mean(axis=0), np.flatnonzero(scale[memory.in_features])
+    z, y, columns = z - middle, y - y.mean(axis=0), np.array(memory.in_features)[rows]
+    precision = _precision(z[:, :used])
     left_over = 1.0 / precision[columns, columns]  # Its variance, of the command's.
     weights = precision[columns] * left_over[:, None]
 
-    # A controller also reacts to the noise within a step. That looks like excitation, and biases.
+    own = z[:, memory.in_features] @ weights[:, memory.in_features].T  # Less the other commands.
+    reaction, surprise = _reaction(memory, z, own, y, inverse)
+    reactive = np.minimum(reaction / left_over, 1.0)
     noise = np.median(held.noise_std, axis=0) ** 2
-    state = np.column_stack([np.ones(n), np.delete(z, memory.in_features, axis=1)])
-    limit = INPUT_LIMIT * output_scale
-    y = np.clip(held.Y - mean.centre[width:], -limit, limit)
-    fitted = state @ np.linalg.solve(
-        state.T @ state + _RIDGE * n * np.eye(state.shape[1]), state.T @ y
+    unexplained = noise[:, None] + np.outer(np.maximum(surprise - noise, 0.0), reactive)
+    errors, prior = (
+        unexplained * (1 / n + reactive) / left_over,
+        (_WIDEST * output_scale[:, None]) ** 2,
     )
-    surprise = np.maximum((y - fitted).var(axis=0), noise)  # To one who knows only the state.
-    sources, jitter = [index for index, _ in memory.sampled.features], np.zeros(used)
-    for output, (index, _) in enumerate(memory.sampled.targets):
-        jitter[:d][np.equal(sources, index)] = surprise[output]
-    by_chance = _CHANCE * np.outer(left_over, precision.diagonal()) / n
-    reactive = (np.maximum(weights**2 - by_chance, 0) @ (jitter * inverse**2) / left_over).clip(
-        0, 1
-    )
-    unexplained = noise[:, None] + np.outer(surprise - noise, reactive)
-    errors = unexplained * (1 / n + reactive) / left_over
-    prior = (_WIDEST * output_scale[:, None]) ** 2
-    rows = np.flatnonzero(scale[memory.in_features])
-    slopes = y.T @ ((z - middle) @ weights.T) / (n * left_over)  # Their reactive share is false.
+    slopes = y.T @ (z[:, :used] @ weights.T) / (n * left_over)  # Their reactive share is false.
     variances = errors * prior / (errors + prior + 1e-300) + (reactive * slopes) ** 2
     found.variances[:, rows] = left_over * variances
     weights /= np.sqrt(left_over)[:, None]
-    found.directions[rows, 1:] = weights * inverse @ sent[:used]
-    found.directions[rows, 0] = -weights @ (middle + centre * inverse)
+    found.directions[rows, 1:] = weights * inverse[:used] @ sent[:used]
+    found.directions[rows, 0] = -weights @ (middle + centre * inverse)[:used]
     return found
