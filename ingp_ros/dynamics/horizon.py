@@ -45,8 +45,8 @@ class Horizon:
         return commands[0] + (halves[::2] + halves[1::2]) / 2, halves[1::2] - halves[::2]
 
     def tempered(self, steps: Array, std: Array) -> tuple[Array, Array]:
-        """Where a far forecast is less sure than the channel's whole usual range, and does not clearly
-        leave that range, the usual value is the better guess. The band still covers both."""
+        """Where a far forecast is less sure than a channel's whole usual range, and has not clearly
+        left that range, the usual value is the better guess. The band still covers both."""
         channels, scaling = self._model.memory.sampled, self._model.predictor.mean
         steps, std = steps.copy(), std.copy()
         shares = np.clip(np.arange(len(steps)) / _FAR - 1, 0.0, 1.0)

@@ -53,16 +53,18 @@ def test_a_stuck_input_leaves_no_trace_in_a_full_model():
 
 
 @pytest.mark.parametrize(("turning", "dither"), [(16, 0), (4, 0), (16, 1e-4)])
-def test_a_rare_turn_is_no_glitch(turning, dither, random):
+@pytest.mark.parametrize(("rate", "noise"), [(0.92, 3e-4), (0.85, 1e-6), (0.99, 0)])
+def test_a_rare_turn_is_no_glitch(turning, dither, rate, noise, random):
     lap = np.repeat([[0.5, 0], [0, 0.4]], [44 - turning, turning], axis=0)
     commands = random.normal(np.tile(lap, (5, 1)), dither)
-    X, Y = samples(rover(commands, rate=0.92, noise=3e-4), commands)
+    X, Y = samples(rover(commands, rate, noise), commands)
     model = OnlineInGP(4, 2)
     for row, (x, y) in enumerate(zip(X, Y, strict=True)):
         mean, std = model.predict(x, return_std=True)
         if row > 44 and np.abs(y).max() > 0.2:
             assert np.all(np.abs(mean - y) < np.maximum(0.1 * np.abs(y), 2 * std))
         assert not model.update(x, y).changed.any()
+    assert model.n_samples == len(X)
 
 
 def test_a_brief_drive_is_remembered_through_a_long_rest():

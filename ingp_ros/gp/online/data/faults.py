@@ -30,6 +30,14 @@ def _matters(values: Array, outputs: Array) -> bool:
     return False
 
 
+def _is_explained(inputs: Array, outputs: Array, near: NDArray[np.bool_]) -> bool:
+    """Whether a linear fit accounts for the largest outputs, as it does in a quick transient."""
+    x, y = (part - np.median(part, axis=0) for part in (inputs, outputs))
+    x, y = (part / (np.abs(part).max(axis=0) + 1e-300) for part in (x, y))
+    x = np.column_stack([x, np.ones(len(x))])
+    return bool(np.abs(y - x @ np.linalg.lstsq(x, y, rcond=1e-9)[0])[near].max() < 0.4)
+
+
 def find(columns: Array, n_inputs: int) -> NDArray[np.bool_]:
     """Which of these (samples, channels) values, in time order, belong to a fault that is over."""
     found = np.zeros(len(columns), bool)
@@ -56,7 +64,10 @@ def find(columns: Array, n_inputs: int) -> NDArray[np.bool_]:
         has_ramped = (gaps[inputs][is_far] == np.inf).any()
         # A command may well take a new level and stay there, with the outputs much as usual.
         scatter = np.median(np.abs(np.diff(columns[inside, channel], prepend=0.0)))
-        is_gross = (sizes[near] > FAULT_GAP * usual)[:, outputs].any()
+        gross = n_inputs + np.flatnonzero((sizes[near] > FAULT_GAP * usual)[:, outputs].any(axis=0))
+        if len(gross) and _is_explained(columns[:, inputs], columns[:, gross], near):
+            continue
+        is_gross = len(gross) > 0
         is_gross |= scatter > FAULT_GAP**3 * usual[channel]
         is_stuck = is_frozen[channel] > is_still(columns[~near])[channel]
         if (is_stuck and is_frozen[inputs][is_far].all()) or is_gross > (has_woken or has_ramped):
