@@ -87,7 +87,7 @@ def _adopt(state: ModelState, new: scaling.Scaling) -> None:
         if max(before, after) > 1.5 * min(before, after):
             gp.discount_rest()
         if output in existing and max(before, after) < constants.LEAP * min(before, after):
-            gp.rebuild()
+            gp.change_units(after / before)
         else:
             gp.start_afresh()
         gp.progress.tuning_interval = 0

@@ -93,7 +93,7 @@ def respond(
     changed = took_part[:, start] >= min(0.6, took_part[:, start].max())
     for gp, own, has_changed in zip(outputs, evidence, changed, strict=True):
         # Every output gets the regime: its change may show only under other commands.
-        size = own.sizes[start]
+        size = own.sizes[start] * (1.0 if has_changed else constants.UNSEEN_SHARE)
         _, gain, slopes = _best_hypothesis(own, start)
         rest, n_inputs = min(0.5, max(gain, slopes)), gp.samples.n_inputs
         gp.start_regime(slots[start:], np.array([0.5, *[rest / n_inputs] * n_inputs, rest]), size)

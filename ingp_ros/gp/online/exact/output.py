@@ -152,3 +152,16 @@ class OutputGP:
         design, used = self.samples.design, self.samples.size
         posterior.readmit(self.posterior, covariance, design, recent, slots, used, self.row)
         self.n_rebuilds += 1
+
+    def change_units(self, growth: float) -> None:
+        """Carry the noise over to an output scale that has grown by this factor.
+
+        The signal's hyperparameters stay as they are in scaled units: what was learned in gentle
+        motion says little about the size of effects in strong motion.
+        """
+        named, shrink = self.named, growth**-2
+        named.noise[0] += (1 - named.noise[1]) * np.log(shrink)
+        self.history.recent[:] *= shrink
+        self.running.recent_noise[0] *= shrink
+        self.posterior.extra[:] *= shrink
+        self.rebuild()

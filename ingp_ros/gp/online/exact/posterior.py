@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.compiled import symmetric
-from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
+from ingp_ros.compiled.jit import Array, Indices, helper, jit
 from ingp_ros.compiled.simd import LANES, add_scaled, aligned_zeros, dot
 from ingp_ros.compiled.symmetric import Symmetric
 from ingp_ros.gp.online.constants import LARGEST_FALL, NOISE_TOLERANCE, TRUSTED
@@ -80,7 +80,7 @@ def set_extra_noise(posterior: Posterior, slot: int, extra: float, size: int) ->
     posterior.log_determinant[0] += np.log(ratio)
 
 
-@inner
+@jit
 def revise_noise(posterior: Posterior, size: int, most: int) -> None:
     """Re-estimate up to `most` noise levels, worst first, from the leave-one-out residuals."""
     for _ in range(most):

@@ -6,6 +6,7 @@ from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import constants
 from ingp_ros.gp.online.exact.output import OutputGP
+from ingp_ros.gp.online.exact.posterior import revise_noise
 from ingp_ros.gp.online.tuning import gradient
 
 
@@ -35,6 +36,8 @@ def derivatives(gp: OutputGP) -> tuple[Array, Array]:
 
 def improve(gp: OutputGP) -> float:
     """One step, shortened or taken back if it does harm. Returns the log posterior gained."""
+    if gp.prior.is_adaptive:
+        revise_noise(gp.posterior, gp.samples.size, gp.samples.count // 8)
     slope, curvature = derivatives(gp)
     # On a logarithm, the slope is itself a curvature, which the average information lacks.
     damping = np.abs(slope)
