@@ -105,7 +105,7 @@ def search(memory: Memory, x: Array, y: Array) -> Memory:
         distinct, places = np.unique(trials.reshape(-1, 2), axis=0, return_inverse=True)
         weights = np.array([memory.weights(delay, lag) for delay, lag in distinct])
         weights = weights[places.reshape(trials.shape[:2])].swapaxes(1, 2)
-        costs = np.mean([fit.costs(weights) for fit in fits], axis=0)
+        costs = 0.25 * fits[0].costs(weights) + 0.75 * fits[1].costs(weights)
         costs += _RELUCTANCE * len(x) * np.log1p(trials.sum(axis=2) / memory.dt).mean(axis=1)
         return trials[costs.argmin()], costs.min()
 
