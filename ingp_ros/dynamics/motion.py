@@ -106,6 +106,15 @@ def fill_points(layout: Layout, states: Array, signals: Array, slopes: Array, ou
             out[m, f] += encode(_joined(sources, layout.features[f, 0]), layout.features[f, 1])
 
 
+@inner
+def advance(
+    layout: Layout, state: Array, signals: Array, slopes: Array, change: Array, out: Array
+) -> None:
+    """The next whole state."""
+    _move(layout, state, change, out)
+    _multiply(layout.transition, (state, signals, slopes, change), out[layout.n_measured :])
+
+
 @jit
 def roll(
     layout: Layout,
@@ -123,10 +132,7 @@ def roll(
                 layout, states[b, k : k + 1], signals[b, k : k + 1], slopes[k : k + 1], point
             )
             evaluate(mean, point, scratch, change, no_jacobians)
-            state, after = states[b, k], states[b, k + 1]
-            _move(layout, state, change[0], after)
-            sources = state, signals[b, k], slopes[k], change[0]
-            _multiply(layout.transition, sources, after[layout.n_measured :])
+            advance(layout, states[b, k], signals[b, k], slopes[k], change[0], states[b, k + 1])
 
 
 @inner

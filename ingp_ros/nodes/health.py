@@ -73,7 +73,7 @@ class Health:
         activity: str,
         rates: Mapping[str, str],
         outputs: Sequence[str],
-        values: dict[str, int],
+        values: Mapping[str, int | str],
     ) -> None:
         """`rates` maps a key to the topic whose rate it reports."""
         moment = time.monotonic()
@@ -89,7 +89,7 @@ class Health:
         self._reported, self._messages, self._latencies = moment, Counter(), []
 
         faults = [fault for fault in self._faults.copy().values() if moment - fault[0] < _LINGER]
-        texts = {key: f"{value:.4g}" for key, value in figures.items()} | values | self.counts
+        texts = {key: f"{value:.4g}" for key, value in figures.items()} | {**values, **self.counts}
         status = DiagnosticStatus(
             name=self._node.get_fully_qualified_name().lstrip("/"),
             hardware_id=self._node.get_namespace(),

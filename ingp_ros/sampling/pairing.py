@@ -157,9 +157,15 @@ class Pairing:
 
     def signals_and_slopes(self, window: Sample) -> tuple[list[float], list[float]]:
         """Their means over a window, and those over its second half less those over its first."""
-        start, end = window.start.time, window.end.time
+        found = self.signals_over(window.start.time, window.end.time)
+        assert found is not None
+        return found
+
+    def signals_over(self, start: float, end: float) -> tuple[list[float], list[float]] | None:
+        """As `signals_and_slopes`, between any two recent times; None if unknown."""
         means, early = self._signals(start, end), self._signals(start, (start + end) / 2)
-        assert means is not None and early is not None
+        if means is None or early is None:
+            return None
         return means, [2 * (mean - first) for mean, first in zip(means, early, strict=True)]
 
     def window(self, end: State) -> Sample | None:

@@ -34,6 +34,9 @@ def test_it_learns_from_any_publisher_and_names_silent_topics(graph, qos, kind):
     assert 100 < cart.predictions[0].twist.covariance[0] < math.inf
     cart.teach()
     assert cart.prediction_error() < 0.03
+    cart.drive(lambda: "linear.x" not in graph.health().get("commands_not_excited", "linear.x"))
+    assert "cmd_vel.angular.z" in graph.health()["commands_not_excited"]
+    assert "excited" not in graph.health()["message"]
     graph.until(lambda: "/odom" in graph.health()["message"])
 
 

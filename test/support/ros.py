@@ -101,7 +101,10 @@ class Graph:
     def health(self, name="dynamics_learner"):
         """The latest diagnostics' figures, with its message and level."""
         for status in (s for m in reversed(self._diagnostics) for s in m.status if s.name == name):
-            figures = {pair.key: float(pair.value) for pair in status.values}
+            figures = {
+                pair.key: pair.value if pair.key == "commands_not_excited" else float(pair.value)
+                for pair in status.values
+            }
             return figures | {"message": status.message, "level": status.level}
         return {"message": "", "samples_held": 0, "samples_learned": 0}
 

@@ -13,8 +13,9 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress, TaskID
 
-from ingp_ros.cli.replay import outputs, parameters, step, summary
+from ingp_ros.cli.replay import outputs, parameters, step
 from ingp_ros.cli.replay.pipeline import Replay
+from ingp_ros.cli.replay.results import summary, tables
 from ingp_ros.cli.report.page import render
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.logs.log import Log
@@ -84,7 +85,7 @@ def run(arguments: Namespace) -> None:
         for note in replay.notes:
             print(f"ingp: {note}", file=sys.stderr)
     else:
-        summary.show(outcome)
+        tables.show(outcome)
     if model := files.get("save"):
         model.make_way()
         replay.learner.save(model.path)

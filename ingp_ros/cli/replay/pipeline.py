@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ingp_ros.cli.replay.scores import Scores
+from ingp_ros.cli.replay.scoring.forecasts import Forecasts
+from ingp_ros.cli.replay.scoring.scores import Scores
 from ingp_ros.dynamics.learner import DynamicsLearner
 from ingp_ros.dynamics.review import Verdict, check
 from ingp_ros.dynamics.saving.saved import SavedModel
@@ -50,6 +51,7 @@ class Replay:
         if start:
             self.learner.resume(start, start.settings)
         self.scores: Scores | None = None
+        self._forecasts = Forecasts()
         self.outliers: list[Mark] = []
         self.changes: list[Mark] = []
         self.n_skipped, self.first_skipped = 0, ""
@@ -75,12 +77,14 @@ class Replay:
             except ValueError as error:
                 raise ValueError(f"the model so far does not fit {log.name}: {error}") from None
             self._mark(verdict)
+            self._forecasts.follow(learner.pairing, state, verdict.checked)
             if verdict.sample and verdict.check and model:
                 result = verdict.check
                 if result.window is not verdict.sample:
                     result = check(model, verdict.sample, settings)
-                self.scores = self.scores or Scores(verdict.names)
+                self.scores = self.scores or Scores(model.memory, self._forecasts)
                 self.scores.add(self.duration, result)
+                self._forecasts.begin(self.scores.count, self.duration, learner)
                 n_samples += 1
                 on_progress(log.progress)
         if not n_samples:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.cli.replay.pipeline import Skipped, states
-from ingp_ros.cli.replay.scores import glitches, moves
+from ingp_ros.cli.replay.scoring.sizes import glitches, moves
 from ingp_ros.logs.log import STATE, Event
 from ingp_ros.sampling.decoding import Reading
 from ingp_ros.sampling.options import LearnerSettings

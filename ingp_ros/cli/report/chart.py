@@ -49,6 +49,11 @@ class Chart:
                 f'<text x="{_LEFT - 6}" y="{level + 4:.1f}" text-anchor="end">{value:.3g}</text>'
             )
 
+    @staticmethod
+    def inner_size(size: tuple[int, int]) -> Array:
+        """The pixels that the axes span."""
+        return np.subtract(size, (_LEFT + _RIGHT, _TOP + _BOTTOM), dtype=float)
+
     def _across(self, x: Array | float) -> Any:
         return np.interp(x, self._x, (_LEFT, self._size[0] - _RIGHT))
 
@@ -76,6 +81,9 @@ class Chart:
         base = self._size[1] - _BOTTOM
         pixels = np.unique(self._across(np.fromiter(times, float)).round())
         self._path(kind, "".join(f"M{x:.0f} {base}v{-share * (base - _TOP):.0f}" for x in pixels))
+
+    def titled(self, title: str) -> str:
+        return f"<div><h3>{escape(title)}</h3>{self.svg()}</div>"
 
     def svg(self) -> str:
         width, height = self._size

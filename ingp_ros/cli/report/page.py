@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ingp_ros.cli.replay import summary
 from ingp_ros.cli.replay.pipeline import Replay
-from ingp_ros.cli.replay.scores import LEVELS, Scores
+from ingp_ros.cli.replay.results import tables
+from ingp_ros.cli.replay.scoring.scores import LEVELS, Scores
+from ingp_ros.cli.report import forecasts, gains
 from ingp_ros.cli.report.chart import Chart
 from ingp_ros.compiled.jit import Array
+from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.gp.online.model import OnlineInGP
-from ingp_ros.sampling.channels import Channels
 
 _OPENING = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
@@ -71,32 +72,51 @@ def _calibration(scores: Scores, output: int) -> str:
     chart.line("ideal", np.array([0, 1]), np.array([0, 1]))
     chart.line("mean", LEVELS, scores.coverage[:, output])
     chart.dots("seen", LEVELS, scores.coverage[:, output])
-    return f"<div><h3>{escape(name)}</h3>{chart.svg()}</div>"
+    return chart.titled(name)
 
 
-def input_shares(gp: OnlineInGP, channels: Channels) -> Array:
-    """(inputs, outputs): how much the prediction moves when one input is shuffled, as a share."""
-    points = gp.samples().X
-    names = [(channels.state + channels.signals)[index] for index, _ in channels.features]
-    names += [""] * (points.shape[1] - len(names))
+def input_shares(gp: OnlineInGP, memory: Memory) -> dict[str, Array]:
+    """By channel: how much each output's prediction moves when that channel is shuffled, with
+    its memory, as a share."""
+    points, own = gp.samples().X, memory.sampled
+    names = [(own.state + own.signals)[index] for index, _ in own.features]
+    names += [(*names, *own.outputs)[like] for like in memory.likes]
     usual, shuffled = gp.predict(points), np.random.default_rng(0).permutation(points)
-    moved = np.array(
-        [
-            ((gp.predict(np.where(np.equal(names, name), shuffled, points)) - usual) ** 2).mean(0)
-            for name in channels.inputs
-        ]
-    )
-    return moved / (moved.sum(axis=0) + 1e-300)
+    moved = {
+        name: ((gp.predict(np.where(np.equal(names, name), shuffled, points)) - usual) ** 2).mean(0)
+        for name in dict.fromkeys(names)
+    }
+    total = np.sum(list(moved.values()), axis=0) + 1e-300
+    return {name: own_part / total for name, own_part in moved.items()}
+
+
+def _paragraphs(lines: Sequence[str]) -> str:
+    return "".join(f"<p>{escape(line)}</p>" for line in lines)
+
+
+def _forecasts(scores: Scores, outcome: dict[str, Any]) -> str:
+    horizon, dt = scores.horizon, outcome["dt"]
+    if horizon is None or not horizon.is_moving.any():
+        return ""
+    return f"""<h2>Error against the horizon</h2>
+<p>From {len(horizon.forecasts)} forecasts under the recorded commands, each by the model as it was
+at its start. The table gives each error over that of “no change”.</p>
+{_table(*tables.horizon(outcome["horizon"]))}
+<p>The RMS error of <b class="mean">this model</b>, of a <b class="rival">linear model with
+memory</b>, and of <b class="ideal">no change</b>:</p>
+{forecasts.errors(horizon, scores.outputs, dt)}
+<h2>Forecasts over the recorded track</h2>
+<p>Each <b class="mean">forecast, with its 95% band,</b> starts at a dot, and sees nothing more of
+the <b>recorded track</b>. This is the stretch of the log that moves most.</p>
+{forecasts.tracks(horizon, scores.outputs, dt)}"""
 
 
 def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) -> str:
-    scores, gp, channels = replay.scores, replay.trainer.gp, replay.learner.model.channels
+    scores, gp = replay.scores, replay.trainer.gp
     assert scores is not None and gp is not None
     title = escape(", ".join(Path(name).name for name in log_names))
-    shares = input_shares(gp, channels)
-    share_rows = [
-        [n, *(f"{s:.0%}" for s in row)] for n, row in zip(channels.inputs, shares, strict=True)
-    ]
+    shares = input_shares(gp, replay.learner.model.memory)
+    share_rows = [[name, *(f"{s:.0%}" for s in row)] for name, row in shares.items()]
     calibrations = "".join(_calibration(scores, int(o)) for o in np.flatnonzero(scores.is_moving))
     thinned = (
         f" One sample in {scores.stride} is drawn; all flags are." if scores.stride > 1 else ""
@@ -104,9 +124,19 @@ def render(replay: Replay, outcome: dict[str, Any], log_names: Sequence[str]) ->
     return f"""{_OPENING}{title}</title>
 <style>{files(__package__).joinpath("style.css").read_text()}</style></head><body>
 <h1>Learned dynamics</h1><p>{title}</p>
-<h2>Error</h2>
-{_table(summary.HEADINGS, summary.rows(outcome))}
-{"".join(f"<p>{escape(line)}</p>" for line in summary.notes(outcome))}
+<div class="verdict">{_paragraphs(outcome["verdict"])}</div>
+{_forecasts(scores, outcome)}
+<h2>What the commands do</h2>
+<p>A command starts to act after its delay, and then builds up with its lag as the time constant.
+“None seen” can also mean that the log does not show one.</p>
+{_table(*tables.commands(outcome))}
+<p>A gain is how far a channel has moved {outcome["gains"]["seconds"]:g} s after a step of one unit
+in a command, from a typical moment of the log, ± one standard deviation. Bars span 95%, and the
+grey line is zero. They are <b class="outlier">orange</b> for a command that was not excited.</p>
+{gains.bars(outcome["gains"])}
+<h2>Error over one step</h2>
+{_table(*tables.one_step(outcome))}
+{_paragraphs(tables.notes(outcome))}
 <h2>Prediction against what happened</h2>
 <p>Dots are the measured changes over {outcome["dt"]:g} s.
 The <b class="mean">prediction and its 95% band</b> were made before each was learned.
@@ -119,7 +149,8 @@ Below each channel is each sample's <b class="noise">own noise level</b>, on a l
 Above the dashed line the model is too modest, and below it too sure.</p>
 <div class="small">{calibrations}</div>
 <h2>Which inputs matter</h2>
-<p>Each input's share of the variation in the final model's prediction, found by shuffling it.</p>
-{_table(["Input", *scores.outputs], share_rows, shares)}
+<p>Each input's share of the variation in the final model's prediction, found by shuffling it
+together with its past values.</p>
+{_table(["Input", *scores.outputs], share_rows, np.array(list(shares.values())))}
 </body></html>
 """

@@ -1,5 +1,7 @@
 """The `dynamics_learner` node. Its callbacks read an immutable model, and never wait."""
 
+import contextlib
+import math
 import time
 from array import array
 from concurrent.futures import Future
@@ -12,6 +14,7 @@ from std_msgs.msg import UInt8MultiArray
 from std_srvs.srv import Trigger
 
 from ingp_ros.dynamics import wire
+from ingp_ros.dynamics.effects.span import reported_seconds
 from ingp_ros.dynamics.learner import DynamicsLearner
 from ingp_ros.dynamics.saving.model_file import Outcome
 from ingp_ros.dynamics.training.background import BackgroundTrainer
@@ -27,6 +30,7 @@ from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import State
 
 _MODEL_PERIOD, _SEARCH_PERIOD, _REPORT_PERIOD = 0.5, 0.05, 0.95  # s
+_GAINS_PERIOD = 3.0  # s
 
 
 class LearnerNode(SettingsNode[LearnerSettings]):
@@ -40,6 +44,8 @@ class LearnerNode(SettingsNode[LearnerSettings]):
         self._sent_sequence, self._sent_at = 0, 0.0
         self._reported_at = time.monotonic()
         self._n_dropped = 0
+        self._unexcited: dict[str, str] = {}  # Empty while it cannot be judged.
+        self._judged_at = -math.inf
         check_topics(self.settings)
         self._trainer = BackgroundTrainer(lambda text: self._health.fail("learning", text))
         self._learner = DynamicsLearner.for_messages(self._trainer, self.given)
@@ -149,18 +155,30 @@ class LearnerNode(SettingsNode[LearnerSettings]):
             )
         self._n_dropped = counts.dropped
         totals = asdict(counts)
-        values = {
+        self._judge_excitation()
+        values: dict[str, int | str] = {
             "samples_held": model.n_samples if model else 0,
             "samples_learned": totals.pop("learned"),
             "samples_dropped": totals.pop("dropped"),
             "samples_waiting": self._trainer.n_waiting,
             "time_breaks": pairing.n_breaks,
             **totals,
+            **self._unexcited,
         }
         activity = (
             "starting" if model is None else "learning" if self.settings.learning else "frozen"
         )
         self._health.publish(activity, self._intake.rate_keys, pairing.output_names, values)
+
+    def _judge_excitation(self) -> None:
+        learner, moment = self._learner, time.monotonic()
+        if moment - self._judged_at < _GAINS_PERIOD:
+            return
+        self._judged_at, self._unexcited = moment, {}
+        if self._trainer.is_compiled and self._trainer.model and learner.has_state:
+            with contextlib.suppress(ValueError):  # The topics may no longer fit the model.
+                unknown = learner.gains(reported_seconds(self.settings.dt)).unknown
+                self._unexcited = {"commands_not_excited": ", ".join(unknown)}
 
     async def _finish(self, work: "Future[Outcome]") -> Outcome:
         done = task.Future(executor=self.executor)

@@ -1,11 +1,17 @@
 """Errors and calibration, gathered in chunks so that memory does not grow with the log."""
 
+from itertools import zip_longest
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from ingp_ros.cli.replay.linear import FORGETTING, LinearModels
+from ingp_ros.cli.replay.scoring.forecasts import Forecasts
+from ingp_ros.cli.replay.scoring.horizon import HorizonScores, without_glitches
+from ingp_ros.cli.replay.scoring.linear import N_MODELS, LinearModels
+from ingp_ros.cli.replay.scoring.sizes import glitches, mean_ratio, moves
 from ingp_ros.compiled.jit import Array
+from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.dynamics.review import Check
 
 WARM_UP = 50  # Samples left out of the scores, in a log with at least twice as many.
@@ -13,24 +19,13 @@ LEVELS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 _CHUNK, _MOST_TRACED = 2048, 1200
 
 
-def glitches(y: Array) -> NDArray[np.bool_]:
-    """Samples with a change over ten times the size that 95% stay under. No model decides this."""
-    sizes = np.abs(y - np.median(y, axis=0))
-    usual = np.quantile(sizes, 0.95, axis=0)
-    far = sizes > 10 * usual
-    return (far & (far.mean(axis=0) < 0.02) & (sizes > 0.5 * sizes.max(axis=0))).any(axis=1)
-
-
-def moves(sizes: Array) -> NDArray[np.bool_]:
-    """By channel, from the size of its changes: whether they are more than rounding noise."""
-    return (sizes > 1e-12) & ((sizes > 1e-9) | (sizes > 1e-6 * sizes.max()))
-
-
 class Scores:
-    def __init__(self, outputs: tuple[str, ...]) -> None:
-        self.outputs = outputs
+    def __init__(self, memory: Memory, forecasts: Forecasts) -> None:
+        self.outputs = outputs = memory.sampled.outputs
+        self.forecasts, self._memory = forecasts, memory
+        self.horizon: HorizonScores | None = None  # Once finished, if any forecast was whole.
         self.count = self.n_scored = self.n_glitches = 0
-        self._squares = np.zeros((2 + len(FORGETTING), len(outputs)))  # Ours, no change, linear.
+        self._squares = np.zeros((2 + N_MODELS, len(outputs)))  # Ours, no change, linear.
         self._inside = np.zeros((len(LEVELS), len(outputs)))
         self._waiting: list[tuple[float, Check]] = []
         self._linear: LinearModels | None = None
@@ -45,6 +40,13 @@ class Scores:
 
     def finish(self) -> None:
         self._score(len(self._waiting))
+        warm = [each for each in self.forecasts.kept if each.number >= self._warm_up]
+        if scored := without_glitches(warm):
+            self.horizon = HorizonScores(scored)
+
+    @property
+    def _warm_up(self) -> int:
+        return WARM_UP if self.count >= 2 * WARM_UP else 0
 
     @property
     def rmse(self) -> Array:
@@ -56,9 +58,9 @@ class Scores:
 
     @property
     def rmse_linear(self) -> Array:
-        """With the one forgetting factor that is best in hindsight."""
+        """With the one setting that is best in hindsight."""
         errors = np.sqrt(self._squares[2:] / self.n_scored)
-        return errors[np.log(errors[:, self.is_moving] + 1e-300).sum(axis=1).argmin()]
+        return errors[mean_ratio(errors, self.rmse, self.is_moving).argmin()]
 
     @property
     def is_moving(self) -> NDArray[np.bool_]:
@@ -71,8 +73,28 @@ class Scores:
 
     def overall(self, rival: Array) -> float:
         """Our error over a rival's: the geometric mean over the channels that move."""
-        ratios = self.rmse[self.is_moving] / (rival[self.is_moving] + 1e-300)
-        return float(np.exp(np.log(ratios + 1e-300).mean())) if len(ratios) else 1.0
+        return float(mean_ratio(self.rmse, rival, self.is_moving))
+
+    def _run_linear(self, first: int, x: Array, y: Array, is_glitch: NDArray[np.bool_]) -> Array:
+        """Their predictions. They stop at the start of each forecast, to make their own."""
+        memory = self._memory
+        of_state = np.delete(
+            np.arange(len(memory.sampled.features) + memory.n_changes), memory.in_features
+        )
+        usable = ~(is_glitch | glitches(x[:, of_state]))
+        linear = self._linear = self._linear or LinearModels(
+            memory, x[usable] if usable.any() else x
+        )
+        due = [each for each in self.forecasts.kept if first < each.number <= first + len(x)]
+        parts = zip(
+            *(np.split(a, [f.number - first for f in due]) for a in (x, y, usable)), strict=True
+        )
+        predictions = []
+        for part, forecast in zip_longest(parts, due):
+            predictions.append(linear.predict_and_learn(*part))
+            if forecast:
+                forecast.add_rivals(linear)
+        return np.concatenate(predictions, axis=1)
 
     def _score(self, size: int) -> None:
         first = self.count - len(self._waiting)
@@ -81,10 +103,9 @@ class Scores:
         x, y = np.array([c.window.x for c in checks]), np.array([c.window.y for c in checks])
         mean, std = np.array([c.mean for c in checks]), np.array([c.std for c in checks])
         is_glitch, numbers = glitches(y), first + np.arange(size)
-        self._linear = self._linear or LinearModels(x[~is_glitch], len(self.outputs))
-        linear = self._linear.predict_and_learn(x, y, ~is_glitch)
+        linear = self._run_linear(first, x, y, is_glitch)
 
-        scored = ~is_glitch & (numbers >= (WARM_UP if self.count >= 2 * WARM_UP else 0))
+        scored = ~is_glitch & (numbers >= self._warm_up)
         errors = np.array([mean, np.zeros_like(y), *linear]) - y
         self._squares += (errors[:, scored] ** 2).sum(axis=1)
         bounds = ndtri(0.5 + LEVELS / 2)[:, None, None]

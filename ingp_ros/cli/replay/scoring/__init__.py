@@ -1,0 +1,1 @@
+"""How well the model did, beside "no change" and linear models."""
