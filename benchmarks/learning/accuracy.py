@@ -11,19 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.learning.scenarios import CHANGE_ROW, SCHEDULES, Stream, fly
-from benchmarks.tables import print_table, verdict
+from benchmarks.tables import print_table
 from ingp_ros import OnlineInGP
 from ingp_ros.compiled.jit import Array
 
 FIRST_SCORED = 300
-TARGETS = {
-    "sim_payload": 0.8,
-    "sim_weak_motor": 0.8,
-    "sim_spikes": 0.25,
-    "sim_steady": 1.0,
-    "sim_leak": 1.0,
-}
-REAL_TARGET = 0.9
 
 
 class Run(NamedTuple):
@@ -81,35 +73,21 @@ def read_streams(folder: Path) -> tuple[dict[str, Stream], dict[str, float]]:
     return streams, {name: min(scores.values()) for name, scores in rivals.items()}
 
 
-def target_rows(runs: dict[str, Run], best: dict[str, float]) -> list[tuple[str, str, str, bool]]:
-    rows = []
-    for name, each in runs.items():
-        ratio, target = each.score() / best[name], TARGETS.get(name, REAL_TARGET)
-        rows.append((f"Ratio on `{name}`", f"{ratio:.3f}", f"≤ {target:.2f}", ratio <= target))
-    flagged, steady = runs["sim_spikes"].spikes_flagged, runs["sim_steady"]
-    false_flags = steady.flags.mean(axis=0).max()
-    delay = min(
-        [row + 1 - CHANGE_ROW for row in runs["sim_payload"].changes if row >= CHANGE_ROW]
-        + [np.inf]
-    )
+def rows_to_report(run: Run) -> float:
+    return min([row + 1 - CHANGE_ROW for row in run.changes if row >= CHANGE_ROW] + [np.inf])
+
+
+def stream_rows(runs: dict[str, Run], best: dict[str, float]) -> list[tuple[str, str]]:
+    steady, spikes, payload = (runs[f"sim_{name}"] for name in ("steady", "spikes", "payload"))
     low, high = (bound(each.coverage for each in runs.values()) for bound in (min, max))
     return [
-        *rows,
-        ("Spiked outputs flagged on arrival", f"{flagged:.1%}", "≥ 98%", flagged >= 0.98),
-        (
-            "Flags on `sim_steady`, worst output",
-            f"{false_flags:.2%}",
-            "≤ 0.5%",
-            false_flags <= 0.005,
-        ),
-        ("Rows to report the change in `sim_payload`", str(delay), "≤ 5", delay <= 5),
-        ("Changes reported in `sim_steady`", str(len(steady.changes)), "0", not steady.changes),
-        (
-            "Inside the 95% interval, over all streams",
-            f"{low:.1%} to {high:.1%}",
-            "92% to 98%",
-            0.92 <= low <= high <= 0.98,
-        ),
+        *((f"Ratio on `{name}`", f"{run.score() / best[name]:.3f}") for name, run in runs.items()),
+        ("Score with spikes, over our own without them", f"{spikes.score() / payload.score():.2f}"),
+        ("Spiked outputs flagged on arrival", f"{spikes.spikes_flagged:.1%}"),
+        ("Flags on `sim_steady`, worst output", f"{steady.flags.mean(axis=0).max():.2%}"),
+        ("Rows to report the change in `sim_payload`", str(rows_to_report(payload))),
+        ("Changes reported in `sim_steady`", str(len(steady.changes))),
+        ("Inside the 95% interval, over all streams", f"{low:.1%} to {high:.1%}"),
     ]
 
 
@@ -158,11 +136,8 @@ def main() -> None:
     )
     plot(runs, best, arguments.plot)
     hover = max(error_after_hover(seed) for seed in seeds[:2] or [0])
-    rows = [
-        *target_rows(runs, best),
-        ("Error after 10,000 samples of hover", f"{hover:.2f} ×", "≤ 1.2 ×", hover <= 1.2),
-    ]
-    print_table(["", "Measured", "Target", ""], [(*row[:3], verdict(row[3])) for row in rows])
+    after_hover = "Error after 10,000 samples of hover, over that before", f"{hover:.2f}"
+    print_table(["", "Measured"], [*stream_rows(runs, best), after_hover])
     if seeds:
         headings = ["Scenario", "Score", "Inside 95%", "False flags", "Changes reported"]
         print_table(headings, (scenario_row(name, seeds) for name in SCHEDULES if name != "hover"))

@@ -132,10 +132,16 @@ def test_a_weak_motor_is_found_on_the_simulated_blimp():
     assert run.score(slice(380, None)) < 0.25
 
 
-def test_every_target_on_the_streams_is_met(shared):
+def test_it_beats_the_best_rival_on_every_stream(shared):
     streams, best = accuracy.read_streams(shared / "streams")
-    rows = accuracy.target_rows({name: accuracy.run(each) for name, each in streams.items()}, best)
-    assert [row for row in rows if not row[3]] == []
+    runs = {name: accuracy.run(each) for name, each in streams.items()}
+    most = {"sim_payload": 0.8, "sim_weak_motor": 0.8, "sim_spikes": 0.25}
+    for name, run in runs.items():
+        assert run.score() / best[name] <= most.get(name, 1.0 if "sim" in name else 0.9), name
+        assert 0.92 <= run.coverage <= 0.98, name
+    assert runs["sim_spikes"].spikes_flagged >= 0.98
+    assert runs["sim_steady"].flags.mean(axis=0).max() <= 0.005 and not runs["sim_steady"].changes
+    assert accuracy.rows_to_report(runs["sim_payload"]) <= 5
 
 
 @pytest.mark.parametrize("jitter", [1e-14, 1e-4])
@@ -143,4 +149,4 @@ def test_a_fast_excursion_is_followed_whatever_the_rounding(jitter, shared, rand
     streams, best = accuracy.read_streams(shared / "streams")
     stream = streams["real_rgblimp"]
     stream.X += jitter * stream.X.std(axis=0) * random.normal(size=stream.X.shape)
-    assert accuracy.run(stream).score() < accuracy.REAL_TARGET * best["real_rgblimp"]
+    assert accuracy.run(stream).score() < 0.9 * best["real_rgblimp"]
