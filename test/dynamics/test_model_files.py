@@ -108,3 +108,10 @@ def test_a_file_that_the_first_release_saved_opens_whole_and_gains_a_memory():
         learner.observe(*row)
     assert learner.model.memory.delays[0] == pytest.approx(0.3, abs=0.05)
     assert learner.gains(0.2).mean[1, 0] < 0.1 and learner.gains().mean[1, 0] > 0.85
+
+
+def test_a_file_of_the_second_format_opens_whole():
+    path = Path(__file__).parents[1] / "fixtures" / "format2_rotor.npz"
+    answers = OnlineInGP.load(path).metadata["answers"]
+    states = DynamicsModel.load(path).rollout(answers["state"], answers["plan"])
+    np.testing.assert_allclose(states, answers["states"], atol=1e-7)
