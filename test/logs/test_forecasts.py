@@ -77,7 +77,7 @@ def test_with_excitation_the_boats_gains_are_shown(ingp, tmp_path):
     gains = ingp(write_table(tmp_path, boat(0.3)), *NAMES)["gains"]
     assert gains["unknown"] == [] and gains["seconds"] == 1
     assert gains["mean"]["w"] == pytest.approx({"a": -0.71, "b": 0.71}, rel=0.15)
-    assert gains["std"]["w"]["b"] < gains["mean"]["w"]["b"] / 3
+    assert max(gains["std"]["w"].values()) < 0.2 * 0.71
 
 
 def test_commands_that_never_varied_are_told_apart(ingp, tmp_path):

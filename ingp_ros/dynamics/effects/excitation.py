@@ -95,7 +95,7 @@ def measure(memory: Memory, held: HeldSamples, mean: Mean) -> Excitation:
     reaction, surprise = _reaction(memory, z, own, y, inverse)
     reactive = np.minimum(reaction / left_over, 1.0)
     noise = np.median(held.noise_std, axis=0) ** 2
-    unexplained = noise[:, None] + np.outer(np.maximum(surprise - noise, 0.0), reactive)
+    unexplained = noise[:, None] + np.outer(np.maximum(surprise - noise, 0.0), reactive**2)
     errors, prior = (
         unexplained * (1 / n + reactive) / left_over,
         (_WIDEST * output_scale[:, None]) ** 2,

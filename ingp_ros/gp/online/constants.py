@@ -8,6 +8,7 @@ Variances are in units of the scaled output's, and ages in samples. After changi
 FIRST_SCALING = 4  # Samples. Fewer give no spread.
 RUN = 5  # A deviation is real if most of this many consecutive samples show it.
 FAULT_GAP = 5.0  # Motion passes through all sizes. A fault leaps by more than this factor.
+FAULT_LEAP = 15.0  # One that ends up less far out does little harm, and may well be real.
 SUDDEN = 20.0  # An input's step this many times its usual one may cause a rare, brief response.
 OUTGROWN = 5.0  # Scales. A lasting deviation this large cannot wait for the next estimate.
 LEAP = 10.0  # An output whose scale changes by more than this factor is tuned afresh.

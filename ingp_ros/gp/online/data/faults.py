@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingp_ros.compiled.jit import Array
-from ingp_ros.gp.online.constants import FAULT_GAP, RUN
+from ingp_ros.gp.online.constants import FAULT_GAP, FAULT_LEAP, RUN
 from ingp_ros.gp.online.data.scaling import is_still, sustained
 
 
@@ -47,12 +47,10 @@ def find(columns: Array, n_inputs: int) -> NDArray[np.bool_]:
     lasting, inputs, outputs = sustained(sizes), slice(n_inputs), slice(n_inputs, None)
     gaps = _gaps(lasting)
     for channel in np.flatnonzero(gaps < np.inf):
-        inside, leap = (
-            lasting[:, channel] > gaps[channel],
-            lasting[:, channel].max() / gaps[channel],
-        )
+        inside = lasting[:, channel] > gaps[channel]
+        leap = lasting[:, channel].max() / gaps[channel]
         near = np.convolve(inside, np.ones(2 * RUN + 1), "same") > 0
-        if near[-1] or near.mean() > 0.5:
+        if near[-1] or near.mean() > 0.5 or leap < FAULT_LEAP:
             continue
         if channel < n_inputs and not _matters(columns[~near, channel], columns[~near, outputs]):
             continue
