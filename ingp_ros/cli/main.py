@@ -39,6 +39,8 @@ def _parser() -> argparse.ArgumentParser:
         "--duration", type=_positive, default=120.0, metavar="S", help="simulated seconds (120)"
     )
 
+    commands.add_parser("compile", help="compile now, so that no later start has to")
+
     replay = commands.add_parser("replay", help="learn from logs, predicting each sample first")
     add = replay.add_argument
     add("logs", nargs="+", type=_path, metavar="LOG", help="a bag, .ulg or CSV file, or a folder")
@@ -91,6 +93,8 @@ def main() -> None:
     try:
         if arguments.action == "demo":
             from ingp_ros.cli.demo import run
+        elif arguments.action == "compile":
+            from ingp_ros.cli.compile import run
         else:
             from ingp_ros.cli.replay.command import run
         run(arguments)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ingp_ros.compiled.jit import Array, Indices, inner, jit
 from ingp_ros.dynamics import motion
 from ingp_ros.dynamics.memory.layout import Memory
+from ingp_ros.sampling.channels import Channels
 
 _FORGETTING = (1.0, 0.998, 0.99, 0.97)
 _RIDGES = (0.03, 1.0, 10.0)  # The prior precision of a weight on a standardised input.
@@ -158,3 +159,12 @@ class LinearModels:
         states = np.tile(state, (N_MODELS, len(plan) + 1, 1))
         _roll(self._bank, layout, plan, slopes, states, (np.empty((1, width)), np.empty(p)))
         return states
+
+
+def warm_up() -> None:
+    """Compile now, or load from the cache."""
+    memory = Memory.for_channels(Channels(("s",), ("u",), ("s", "u"), ("s",), ()), 1.0)
+    x, step = np.zeros((2, memory.shape[0])), np.zeros((1, 1))
+    models = LinearModels(memory, x)
+    models.predict_and_learn(x, np.zeros((2, 1)), np.ones(2, bool))
+    models.follow(memory, np.zeros(len(memory.channels.state)), step, step)
