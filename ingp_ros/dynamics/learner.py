@@ -18,7 +18,7 @@ from ingp_ros.dynamics.memory.tracker import Tracker
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.nominal.learning import ResidualTracker, ResidualTrainer
 from ingp_ros.dynamics.nominal.physics import Nominal
-from ingp_ros.dynamics.review import Verdict, check
+from ingp_ros.dynamics.review import Verdict, check, trusting
 from ingp_ros.dynamics.saving.model_file import ModelFile
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.dynamics.training.background import BackgroundTrainer
@@ -123,6 +123,16 @@ class DynamicsLearner:
         verdict = self.accept(paired)
         self.file.save_if_due(self.settings.save_period, self.trainer.contents)
         return verdict
+
+    def model_trusting(self, verdict: Verdict) -> DynamicsModel:
+        """The newest model, if this verdict's outliers are real and last. It changes nothing.
+
+        The learner needs some samples to tell a change from a glitch. A fast robot with clean
+        sensors is better off not waiting for that.
+        """
+        if verdict.check is None or verdict.is_trusted:
+            return self.model
+        return trusting(self.model, verdict.check)
 
     def command(self, time: float, command: ArrayLike) -> None:
         """A new command from `time` on, for a loop that chooses it after `observe`."""

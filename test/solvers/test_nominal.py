@@ -111,3 +111,17 @@ def test_a_file_opens_only_with_its_physics(taught, tmp_path):
 def test_physics_that_cannot_be_used_is_named(nominal):
     with pytest.raises(ValueError, match="nominal"):
         swing(learner_with(nominal), 1)
+
+
+def test_a_model_that_trusts_an_outlier_expects_it_again():
+    learner = learner_with(pendulum)
+    state = swing(learner, 10)
+    learner.command(9.9, [1.0])
+    start, pushed = learner.state, pendulum(state, [1.0], 0.5, 1.6) + np.array([0.0, 0.5])
+    verdict = learner.observe(10.0, pushed, [1.0])
+    assert verdict.outlier.tolist() == [False, True]
+    wary, trusting = (
+        model.rollout(start, [[1.0]])[1, :2] - pushed
+        for model in (learner.model, learner.model_trusting(verdict))
+    )
+    assert abs(wary[1]) > 0.4 and abs(trusting[1]) < 0.02 and trusting[0] == wary[0]

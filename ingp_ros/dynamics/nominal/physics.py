@@ -65,7 +65,9 @@ class SymbolicPhysics(Physics):
         symbols = step.sx_in() if step.is_a("SXFunction") else step.mx_in()
         after = casadi.densify(step(*symbols))
         both = casadi.densify(casadi.jacobian(after, casadi.vertcat(*symbols)))
-        self._next, self._jacobian = (casadi.Function("f", symbols, [y]) for y in (after, both.T))
+        self._next, self._jacobian = (
+            casadi.Function("f", symbols, [y], {"cse": True}) for y in (after, both.T)
+        )
 
     def slopes(self, states: Array, commands: Array) -> Array:
         out = np.empty((*states.shape, states.shape[1] + commands.shape[1]))
