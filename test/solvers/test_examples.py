@@ -27,9 +27,9 @@ def run(monkeypatch, tmp_path, capsys):
 def test_the_mpc_flies_a_quadrotor_through_a_change_of_mass(run):
     pytest.importorskip("rotorpy")
     pytest.importorskip("casadi")
-    _, text = run("quadrotor_mpc.py", "12")
+    _, text = run("quadrotor_mpc.py", "16")
     before, after = map(float, re.findall(r"(\d+) mm", text))
-    assert before < 25 and after < 30  # On its physics alone, the second is over 100.
+    assert before < 25 and after < 30  # On its physics alone, the second is about 100.
 
 
 def test_the_planner_swings_a_pendulum_up(run):
