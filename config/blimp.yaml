@@ -4,7 +4,6 @@
     state_topic: blimp/state
     command_topics: [blimp/motor_command]
     dt: 0.25
-    command_delay: 0.08  # The motors' lag.
 
 /**/blimp_controller:
   ros__parameters:

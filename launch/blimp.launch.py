@@ -9,9 +9,12 @@ from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
 
-DEFAULTS = str(Path(__file__).parents[1] / "config" / "blimp.yaml")
+CONFIG = Path(__file__).parents[1] / "config"
+DEFAULTS = str(CONFIG / "blimp.yaml")
+BLIMPS = sorted(file.stem for file in CONFIG.glob("*.yaml") if file.stem != "blimp")
 ARGUMENTS = [
     ("sim", "true", "Fly the simulator"),
+    ("blimp", "vectored", "The simulated blimp: " + ", ".join(BLIMPS)),
     (
         "controller",
         LaunchConfiguration("sim"),
@@ -32,6 +35,11 @@ def nodes(context: LaunchContext) -> list[Node]:
         return evaluate_condition_expression(context, [LaunchConfiguration(name)])
 
     file = Path(text("params_file")).resolve(strict=True)  # launch_ros would only warn.
+    if text("blimp") not in BLIMPS:
+        raise ValueError(f"blimp must be one of {', '.join(BLIMPS)}, not {text('blimp')}")
+    # The default blimp needs no file, and so cannot clash with one that `params_file` describes.
+    is_other = is_set("sim") and text("blimp") != "vectored"
+    design = [str(CONFIG / f"{text('blimp')}.yaml")] if is_other else []
     speed = float(text("speed"))
     clock = {"use_sim_time": is_set("use_sim_time") or (is_set("sim") and speed != 1)}
     wanted: dict[str, dict[str, object]] = {"learner": {}}
@@ -44,7 +52,7 @@ def nodes(context: LaunchContext) -> list[Node]:
             package="ingp_ros",
             executable=executable,
             namespace=text("namespace"),
-            parameters=[str(file), clock | own],
+            parameters=[*design, str(file), clock | own],
             output="screen",
         )
         for executable, own in wanted.items()

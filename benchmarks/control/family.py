@@ -86,4 +86,5 @@ def told(design: Design) -> ControlSettings:
     limits = np.outer([-1.0, 1.0], np.ones(design.n_commands))
     for thrust in motors.commands[motors.reverse == 0, 0]:
         limits[:, thrust] = sorted([0.0, motors.signs[thrust]])
-    return ControlSettings(command_min=limits[0], command_max=limits[1], volume=ROOM)
+    pairs = motors.commands[motors.tilts > 0].ravel()
+    return ControlSettings(limits[0], limits[1], tilt_pairs=pairs, volume=ROOM)

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from scipy.optimize import minimize
 
+from benchmarks.control.pid import Gains, mix, steer
 from benchmarks.control.task import (
     CRUISE_SPEED,
     EVENT_TIME,
@@ -20,9 +21,7 @@ from benchmarks.control.task import (
     WAYPOINTS,
 )
 from ingp_ros.compiled.jit import Array
-from ingp_ros.control import reference
-from ingp_ros.control.forces import to_commands
-from ingp_ros.control.simple import Gains, steer
+from ingp_ros.control.paths import reference
 from ingp_ros.sim import physics
 from ingp_ros.sim.blimp import GUST_TIME, SENSOR_STD, Blimp, Conditions
 
@@ -41,8 +40,7 @@ def fly(
     squares = 0.0
     for k in range(len(targets)):
         squares += np.sum((state[:3] - targets[k, 0]) ** 2)
-        forces = np.array(steer(gains, state[:12] + errors[k], targets[k], integrals, period))
-        command = to_commands(forces.reshape(1, 3))[0]
+        command = mix(steer(gains, state[:12] + errors[k], targets[k], integrals, period))
         physics.advance(frame, state, command, winds[k], period, math.ceil(period / 0.0125))
     return math.sqrt(squares / len(targets))
 
@@ -53,7 +51,10 @@ def main() -> None:
     period = parser.parse_args().period
     times, start = np.arange(0, EVENT_TIME + SCORED_TIME, period), Blimp().state
     route = reference.Loop(
-        np.reshape(WAYPOINTS, (-1, 3)), start[:3], CRUISE_SPEED, np.reshape(VOLUME, (2, 3))
+        np.reshape(WAYPOINTS, (-1, 3)),
+        reference.Start(start[:3]),
+        CRUISE_SPEED,
+        np.reshape(VOLUME, (2, 3)),
     )
     targets, event = reference.motion(route, times), round(EVENT_TIME / period)
     kept, weather = math.exp(-period / GUST_TIME), []

@@ -1,25 +1,34 @@
 """Tracking error in the two minutes after each event, on seeds that nothing was tuned on.
 
-python -m benchmarks.control.tracking [--seeds N] [--picture FILE.png]
+python -m benchmarks.control.tracking [--seeds N] [--processes N] [--picture FILE.png]
 """
 
 import argparse
 import copy
+from dataclasses import replace
 from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.control.flight import STEP, Flight
-from benchmarks.control.task import EVENT_TIME, EVENTS, GLITCH_RATE, SCORED_TIME, TEST_SEEDS, VOLUME
-from benchmarks.tables import print_table, verdict
-from ingp_ros.control.simple import Gains
-from ingp_ros.sim.blimp import Conditions
+from benchmarks.control.pid import Gains, PidFlight
+from benchmarks.control.task import (
+    EVENT_TIME,
+    EVENTS,
+    GLITCH_RATE,
+    SCORED_TIME,
+    SETTINGS,
+    TEST_SEEDS,
+    TUNING_SEEDS,
+)
+from benchmarks.tables import print_table
+from ingp_ros.sim.blimp import Blimp, Conditions
 
 # From pid_tuning.py, for the planner's own period and for a command at every state.
 # fmt: off
 PIDS = {
-    "PID": (0.25, Gains(
+    "PID at 4 Hz": (0.25, Gains(
         0.666, 0.442, 0.00755, 3.97, 0.0548, 5.26, 8.35, 3.19, 0.714, 0.319, 2.03, 42.1,
         19, 1.19, 2.56, 0.0405,
     )),
@@ -29,71 +38,101 @@ PIDS = {
     )),
 }
 # fmt: on
-TARGETS = {"ballast": (0.4, 0.5), "thrust": (0.7, 0.5), "wind": (0.5, 0.7)}  # Frozen, PID.
-VARIANTS = ("Learning", "Frozen", "True dynamics", *PIDS)
+OBSERVER_TIME = 1.0  # s. The best on the tuning seeds, by --tune-observer.
+VARIANTS = ("Learning", "Frozen", "Frozen, with observer", "True dynamics", *PIDS)
+
+
+def after_event(
+    start: Flight | PidFlight, variant: str, event: Conditions, observer_time: float = OBSERVER_TIME
+) -> Flight | PidFlight:
+    flight = copy.deepcopy(start)
+    if variant.startswith("Frozen"):
+        flight.freeze(observer_time if variant.endswith("observer") else None)
+    elif variant == "True dynamics":
+        flight.know_the_truth()
+    flight.blimp.conditions = replace(event, glitch_rate=flight.blimp.conditions.glitch_rate)
+    flight.fly(SCORED_TIME)
+    return flight
+
+
+def before_event(
+    seed: int, variant: str = "Learning", glitch_rate: float = 0.0
+) -> Flight | PidFlight:
+    blimp = Blimp(Conditions(glitch_rate=glitch_rate), seed)
+    if variant in PIDS:
+        period, gains = PIDS[variant]
+        flight = PidFlight(blimp, replace(SETTINGS, period=period), gains)
+    else:
+        flight = Flight(blimp, SETTINGS, seed)
+    flight.fly(EVENT_TIME)
+    if variant not in PIDS:
+        flight.keep_score_by_the_present_path()
+    return flight
 
 
 def flights(
     seed: int, events: dict[str, Conditions], variants: tuple[str, ...]
-) -> dict[tuple[str, str], Flight]:
+) -> dict[tuple[str, str], Flight | PidFlight]:
     """Flights that share a controller share all of their time before the event."""
-    starts = {"Learning": Flight(seed)}
-    starts |= {
-        name: Flight(seed, gains, period)
-        for name, (period, gains) in PIDS.items()
-        if name in variants
+    starts = {name: before_event(seed, name) for name in variants if name in ("Learning", *PIDS)}
+    return {
+        (name, variant): after_event(starts.get(variant, starts["Learning"]), variant, event)
+        for name, event in events.items()
+        for variant in variants
     }
-    for start in starts.values():
-        start.fly(EVENT_TIME)
-    done = {}
-    for event, conditions in events.items():
-        for variant in variants:
-            flight = done[event, variant] = copy.deepcopy(starts.get(variant, starts["Learning"]))
-            flight.is_learning = variant == "Learning"
-            if variant == "True dynamics":
-                flight.know_the_truth()
-            flight.change(conditions)
-            flight.fly(SCORED_TIME)
-    return done
 
 
 def score(seed: int) -> dict[tuple[str, str], tuple[float, bool]]:
     """Each flight's RMS error, and whether it ever left the volume."""
-    done, glitchy = flights(seed, EVENTS, VARIANTS), Flight(seed)
+    done = flights(seed, EVENTS, VARIANTS)
     event = list(EVENTS)[seed % len(EVENTS)]  # One event per seed, with glitches from the start.
-    glitchy.blimp.conditions = Conditions(glitch_rate=GLITCH_RATE)
-    glitchy.fly(EVENT_TIME)
-    glitchy.change(EVENTS[event])
-    glitchy.fly(SCORED_TIME)
+    glitchy = after_event(before_event(seed, glitch_rate=GLITCH_RATE), "Learning", EVENTS[event])
     done |= {("glitches", "Learning"): glitchy, ("clean", "Learning"): done[event, "Learning"]}
-    scores = {}
-    for key, flight in done.items():
-        errors, positions = (
-            flight.errors()[round(EVENT_TIME / STEP) :],
-            np.array(flight.record.positions),
-        )
-        has_left = bool(np.any((positions < VOLUME[:3]) | (positions > VOLUME[3:])))
-        scores[key] = float(np.sqrt((errors**2).sum(axis=1).mean())), has_left
-    return scores
+    return {
+        key: (flight.record.rms_error(EVENT_TIME), flight.record.has_left(SETTINGS.box))
+        for key, flight in done.items()
+    }
+
+
+def tune_observer(n_seeds: int) -> None:
+    starts, rows = [before_event(seed) for seed in TUNING_SEEDS[:n_seeds]], []
+    for seconds in (0.25, 0.5, 1.0, 2.0, 4.0):
+        errors = [
+            [
+                after_event(start, VARIANTS[2], event, seconds).record.rms_error(EVENT_TIME)
+                for event in EVENTS.values()
+            ]
+            for start in starts
+        ]
+        rows.append([seconds, *np.round(1e3 * np.mean(errors, axis=0), 1)])
+    print_table(["Time constant, s", *EVENTS], rows)
 
 
 def picture(path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    done = flights(TEST_SEEDS[0], {"ballast": EVENTS["ballast"]}, ("Frozen", "PID", "Learning"))
+    done = flights(
+        TEST_SEEDS[0], {"ballast": EVENTS["ballast"]}, ("Frozen", "PID at 4 Hz", "Learning")
+    )
     figure, panel = plt.subplots(figsize=(9, 3.2), layout="constrained")
-    labels = {"Frozen": "same planner, model frozen", "PID": "tuned PID", "Learning": "ingp_ros"}
+    labels = {
+        "Frozen": "same planner, model frozen",
+        "PID at 4 Hz": "tuned PID at 4 Hz",
+        "Learning": "ingp_ros",
+    }
     for (_, variant), flight, colour in zip(
         done, done.values(), ("#8b95a5", "#e08a00", "#2a6fdb"), strict=True
     ):
         times = np.array(flight.record.times) - EVENT_TIME
         shown = (times > -8) & (times < 40)
         panel.plot(
-            times[shown], 100 * flight.errors()[shown, 2], colour, lw=2, label=labels[variant]
+            times[shown],
+            100 * flight.record.errors()[shown, 2],
+            colour,
+            lw=2,
+            label=labels[variant],
         )
-    flagged = (
-        next(t for t in done["ballast", "Learning"].record.changes if t > EVENT_TIME) - EVENT_TIME
-    )
+    flagged = next(t for t in done["ballast", "Learning"].changes if t > EVENT_TIME) - EVENT_TIME
     low = panel.get_ylim()[0]
     panel.axvline(0, color="black", lw=1)
     panel.text(-0.3, 0.9 * low, f"{1e3 * EVENTS['ballast'].ballast:g} g heavier", ha="right")
@@ -115,20 +154,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=len(TEST_SEEDS))
     parser.add_argument("--picture", type=Path, help="draw the README's picture, and nothing else")
+    parser.add_argument("--processes", type=int, help="one per core by default")
+    parser.add_argument("--tune-observer", action="store_true", help="try its time constants")
     arguments = parser.parse_args()
+    if arguments.tune_observer:
+        return tune_observer(arguments.seeds)
     if arguments.picture:
         return picture(arguments.picture)
-    with Pool() as pool:
+    with Pool(arguments.processes) as pool:
         runs = pool.map(score, TEST_SEEDS[: arguments.seeds], 1)
     mean = {key: np.mean([run[key][0] for run in runs]) for key in runs[0]}
-    rows = []
-    for event, targets in TARGETS.items():
-        ratios = [mean[event, "Learning"] / mean[event, rival] for rival in ("Frozen", "PID")]
-        cells = [
-            f"{r:.2f} (≤ {t}: {verdict(r <= t)})" for r, t in zip(ratios, targets, strict=True)
-        ]
-        rows.append([event, *(f"{1e3 * mean[event, variant]:.1f}" for variant in VARIANTS), *cells])
-    print_table(["RMS error, mm", *VARIANTS, "Against frozen", "Against PID"], rows)
+    rows = [[event, *(f"{1e3 * mean[event, each]:.1f}" for each in VARIANTS)] for event in EVENTS]
+    print_table(["RMS error, mm", *VARIANTS], rows)
+    rows = [
+        [event, *(f"{mean[event, 'Learning'] / mean[event, each]:.2f}" for each in VARIANTS[1:])]
+        for event in EVENTS
+    ]
+    print_table(["Learning, over", *VARIANTS[1:]], rows)
     ratio = mean["glitches", "Learning"] / mean["clean", "Learning"]
     print(f"With glitches: {ratio:.2f} times the clean runs.")
     left = [key for run in runs for key, (_, has_left) in run.items() if has_left]

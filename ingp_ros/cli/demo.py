@@ -24,13 +24,14 @@ _INTERRUPTED = 130  # The shell's status for Ctrl-C.
 
 
 @contextmanager
-def _nodes(speed: float) -> Iterator[list[subprocess.Popen[bytes]]]:
+def _nodes(speed: float, blimp: str) -> Iterator[list[subprocess.Popen[bytes]]]:
     own = {
         "learner": [],
         "simulator": ["-p", f"speed:={speed}"],
         "controller": ["-p", "simulated:=true"],
     }
     shared = ["--params-file", str(_PARAMETERS), "-p", "use_sim_time:=true", "--log-level", "error"]
+    shared += ["--params-file", str(_PARAMETERS.with_stem(blimp))]
     processes = []
     try:
         # The nodes inherit this, so that no Ctrl-C reaches them before they can handle it.
@@ -81,7 +82,7 @@ def run(arguments: Namespace) -> None:
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     observer = Observer(period=max(1.0, arguments.duration / 30))
     try:
-        with _nodes(arguments.speed) as processes:
+        with _nodes(arguments.speed, arguments.blimp) as processes:
             _tell(observer, processes, arguments.duration, stopping)
     finally:
         observer.destroy_node()

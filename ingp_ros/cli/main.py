@@ -38,6 +38,8 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument(
         "--duration", type=_positive, default=120.0, metavar="S", help="simulated seconds (120)"
     )
+    blimps = sorted({file.stem for file in Path(__file__).parent.glob("*.yaml")} - {"blimp"})
+    demo.add_argument("--blimp", choices=blimps, default="vectored", help="which one (vectored)")
 
     commands.add_parser("compile", help="compile now, so that no later start has to")
 

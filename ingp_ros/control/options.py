@@ -1,10 +1,11 @@
 """The companion controller's settings."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ingp_ros.compiled.jit import Array
+from ingp_ros.compiled.jit import Array, Indices
 from ingp_ros.settings import Settings, setting
 
 _SIMULATED_LIMITS = ((-1.0, -1.0, -1.0), (1.0, 1.0, 1.0))  # Of the simulator's default blimp.
@@ -20,6 +21,9 @@ class ControlSettings(Settings):
     )
     command_stop: tuple[float, ...] = setting(
         (), "The command that stops the motors; empty means zeros", -1e9, 1e9
+    )
+    tilt_pairs: tuple[int, ...] = setting(
+        (), "For each tilting motor, the index of its thrust command and of its servo's, from 0"
     )
     volume: tuple[float, ...] = setting(
         (-7.0, -2.5, 0.5, 7.0, 7.5, 3.5),
@@ -38,9 +42,9 @@ class ControlSettings(Settings):
     period: float = setting(0.25, "Time between commands, in s", 0.02, 1.0)
     horizon: float = setting(9.0, "How far the planner looks ahead, in s", 1.0, 20.0)
     excitation: float = setting(
-        0.25, "Size of the random commands added while the model is unsure", 0.0, 1.0
+        0.6, "The largest probe, as a share of a command's range from rest", 0.0, 1.0
     )
-    planning: bool = setting(True, "False keeps the simple controller in charge")
+    planning: bool = setting(True, "False keeps it probing in place, to gather data")
     state_timeout: float = setting(
         0.5, "Age of the state at which the motors stop, in s", 0.05, 10.0
     )
@@ -73,14 +77,26 @@ class ControlSettings(Settings):
             raise ValueError(f"{', '.join(names)} need one value per command, but {counts}")
         if np.any(self.limits[0] > self.limits[1]):
             raise ValueError(f"command_min {self.command_min} exceeds command_max")
+        pairs, n = self.tilt_pairs, self.limits.shape[1] or math.inf
+        if len(pairs) % 2 or len(set(pairs)) < len(pairs) or not all(0 <= i < n for i in pairs):
+            raise ValueError(f"tilt_pairs must be pairs of different commands, not {pairs}")
 
     @property
     def limits(self) -> Array:
         """(2, commands): the lowest and the highest. It has no columns until both are given."""
         if self.command_min and len(self.command_min) == len(self.command_max):
             return np.array([self.command_min, self.command_max])
-        is_default = self.simulated and not self.command_min and not self.command_max
-        return np.array(_SIMULATED_LIMITS) if is_default else np.zeros((2, 0))
+        return np.array(_SIMULATED_LIMITS) if self._is_default_blimp else np.zeros((2, 0))
+
+    @property
+    def pairs(self) -> Indices:
+        """(pairs, 2): the commands of a thrust and of its servo."""
+        pairs = self.tilt_pairs or ((0, 1) if self._is_default_blimp else ())
+        return np.array(pairs, dtype=np.int64).reshape(-1, 2)
+
+    @property
+    def _is_default_blimp(self) -> bool:
+        return self.simulated and not self.command_min and not self.command_max
 
     @property
     def stop(self) -> Array:

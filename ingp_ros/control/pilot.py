@@ -1,157 +1,222 @@
-"""The companion controller: it explores on the simple law, and hands over to the planner."""
+"""The companion controller: it probes on a reflex, and then plans on the learned model."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Container
+from enum import Enum
+from typing import TypeGuard
 
 import numpy as np
 
 from ingp_ros.compiled.jit import Array
-from ingp_ros.control import planner, reference, simple
-from ingp_ros.control.forces import to_commands
+from ingp_ros.control import planner
+from ingp_ros.control.efforts import Efforts
 from ingp_ros.control.options import ControlSettings
-from ingp_ros.control.route import Route
+from ingp_ros.control.paths import reference
+from ingp_ros.control.paths.route import Route, inner_box
+from ingp_ros.control.probing import Probes
+from ingp_ros.control.reflex import Reflex
+from ingp_ros.control.senses import Observation, Senses
 from ingp_ros.dynamics.model import DynamicsModel
-from ingp_ros.sampling.decoding import TWIST
-from ingp_ros.sampling.geometry import wrap
+from ingp_ros.sampling.decoding import TWIST, Reading
+from ingp_ros.sampling.geometry import from_euler, rotate, wrap
 
 _MOST_STEPS = 48
-_MIN_SAMPLES = 100
-_RESERVE = 1.5  # Trust above one is spent before the planner's authority falls.
-_AXES = [0, 2, 5]  # The outputs that the three forces drive: vx, vz and wz.
-_TEST_FORCES = np.array([0.25, 0.0, 0.0]) + 0.2 * np.stack([np.eye(3), -np.eye(3)])
-_DITHER = 0.02  # The share of the excitation that stays, so that changes still show.
-_RELUCTANCE = 0.5  # Braking force, as a share of the lift, below which thrust is not reversed.
-_SMALL_MISS, _LARGE_MISS = 0.06, 0.5  # m
-MEMORY = 0.2  # Seconds of states to choose a trusted one from.
+_LEAST_DATA = 15.0  # Seconds of samples before the planner is tried.
+_LONGEST_PROBING = 300.0  # s. A first start on a small computer compiles for minutes.
+_DITHER = 0.05  # The share of the probes that stays, so that a change still shows.
+_CLEAR_OF_WALLS, _FAINTEST = 0.75, 0.4  # Within so many m of one, probes fade to this share.
+_SURVEY_PERIOD, _SURVEY_STEP = 1.0, 0.3  # s, and units of effort.
+_LEAST_STRENGTH = 0.08  # m/s². A motor that only turns the blimp costs as much as this.
+_QUICK_SERVO = 0.12  # s. A slower one pushes the wrong way while it swings, so it is spared.
+# A young model is flown gently. It knows thrust times tilt only for forces like those probed.
+_FIRST_COST, _FIRST_REACH, _MATURING = 3.0, 0.25, 25.0  # A factor, an effort, and s.
+_TRIM_TIME = 4.0  # s. The reach is counted from the reflex's mean effort over this long.
+# The planner has lost control if it spins, or heads this far off its path, for so many seconds.
+_LOST, _SPIN, _LOSING, _FORESIGHT = 0.7, 1.0, 2.0, 2.0  # m, rad/s, s, s
+_RECOVERY = 8.0  # Seconds of probing before it is tried again,
+_MOST_CAUTION, _CAUTION_TIME = 10.0, 120.0  # with efforts that cost double each time, for a while.
 
 
-class Observation(NamedTuple):
-    time: float
-    state: Array
-    is_trusted: bool  # It was checked, and not flagged.
+class Activity(Enum):
+    PROBING = "probing the motors, and holding its place"
+    EXPLORING = "flying on the model, and exploring"
+    FLYING = "flying on the model"
+    ALONE = "flying on the last model: the learner is silent"
 
 
-def best_observation(recent: Sequence[Observation]) -> Observation:
-    """The newest trusted one. With none, the newest pose and the median of the last twists."""
-    for observation in reversed(recent):
-        if observation.is_trusted:
-            return observation
-    state = recent[-1].state.copy()
-    state[6:] = np.median([each.state[6:] for each in list(recent)[-5:]], axis=0)
-    return Observation(recent[-1].time, state, False)
+class CannotFly(Exception):
+    """The motors must stop, for this reason."""
 
 
-def can_plan_on(model: DynamicsModel) -> bool:
-    channels = model.channels
-    return channels.is_body and channels.outputs == TWIST and len(channels.signals) == 3
-
-
-def confidence(model: DynamicsModel, state: Array) -> float:
-    """From 0 to 1: how well the model knows what each force does, here."""
-    commands = to_commands(_TEST_FORCES.reshape(-1, 3)).reshape(2, 3, 3)
-    changes = model.predict(state, commands)[:, range(3), _AXES]
-    doubt = model.doubt(state, commands)[:, range(3), _AXES].max(axis=0)
-    clarity = ((changes[0] - changes[1]) / (doubt + 1e-12)).min()
-    return float(np.clip(clarity / 1.5 - 0.5, 0.0, 1.0))
+def _is_fit(model: DynamicsModel | None) -> TypeGuard[DynamicsModel]:
+    return model is not None and model.n_samples * model.dt >= _LEAST_DATA
 
 
 class Pilot:
     def __init__(self, settings: ControlSettings, seed: int = 0) -> None:
-        self.settings = settings
-        self._trust = 0.0
-        self.plan: planner.Plan | None = None
-        self.route = Route(settings)
-        self._forces, self._noise, self._integrals = np.zeros(3), np.zeros(3), np.zeros(4)
-        self._direction = 1.0  # Of the main thrust.
+        self.settings, self.route = settings, Route(settings)
+        self.activity = Activity.PROBING
+        self.trouble = ""  # Why the planner has given up, until it tries again.
         self._random = np.random.default_rng(seed)
+        self.senses = Senses()
+        self._fit_motors()
 
-    @property
-    def authority(self) -> float:
-        """The planner's share of the command."""
-        return float(min(self._trust, 1.0))
+    def _fit_motors(self) -> None:
+        self._efforts = Efforts(self.settings)
+        self._reflex = Reflex(self._efforts)
+        self._probes = Probes(len(self._efforts), self.settings.pairs, self._random)
+        self.start_again()
+
+    def configure(self, settings: ControlSettings) -> str:
+        """Returns why the goal was dropped, if it was."""
+        old, self.settings = self.settings, settings
+        motors = "limits", "stop", "pairs"
+        if not all(np.array_equal(getattr(old, name), getattr(settings, name)) for name in motors):
+            self._fit_motors()
+        return self.route.configure(settings)
 
     def start_again(self) -> None:
         """After a pause in which the blimp drifted."""
         self.route.start_again()
-        self.plan, self._trust = None, 0.0
+        self._reflex.interrupt()
+        self.plan: planner.Plan | None = None
+        self._last = self._trim = self._strengths = np.zeros(len(self._efforts))
+        self._is_unknown = np.ones(len(self._efforts), bool)
+        self._surveyed = self._gave_up = -math.inf
+        self._probed_for = self._planned_for = self._lost_for = 0.0
+        self._caution = 1.0
+
+    def hear(self, arrival: float, reading: Reading) -> None:
+        """Take each new state, from `as_body`."""
+        seen = self.senses.hear(arrival, reading)
+        if seen and self.plan is None:
+            self._reflex.hear(arrival, seen.state)
+
+    def objection(self, model: DynamicsModel | None, is_learning: bool) -> str:
+        """Why it cannot fly with this learner, or nothing."""
+        if model and not (model.channels.is_body and set(TWIST) <= set(model.channels.outputs)):
+            return "the learner does not predict a body's whole twist"
+        if model and (n_commands := len(model.channels.signals)) != len(self._efforts):
+            return f"the learner has {n_commands} commands, and command_min {len(self._efforts)}"
+        if not is_learning and not _is_fit(model):
+            return "the learner is silent, and there is no model to fly on"
+        return ""
 
     def command(
-        self,
-        time: float,
-        seen: Observation,
-        model: DynamicsModel | None,
-        change: Array | None = None,
+        self, time: float, trusted: Container[float], model: DynamicsModel | None, is_learning: bool
     ) -> Array:
-        """Main thrust, tilt and tail thrust. `model` is None if there is none, or it is stale.
+        """Raises CannotFly. `is_learning` is False once the learner has fallen silent."""
+        settings, seen = self.settings, self.senses.best(trusted)
+        if reason := self.objection(model, is_learning):
+            raise CannotFly(reason)
+        if not _is_fit(model) and self._probed_for > _LONGEST_PROBING:
+            raise CannotFly("the learner is not learning from the probes")
 
-        `change` is the latest predicted change of the twist, if it can be trusted.
-        """
-        settings, state = self.settings, seen.state
-        self.route.follow(time, state[:3])
-        target = reference.motion(self.route, np.array([time]))[0]
-        ahead = state.copy()
-        if change is not None:
-            ahead[6:] += 0.5 * change  # The command acts on the twist to come, not the one past.
-        forces = np.array(
-            simple.steer(simple.Gains(), ahead, target, self._integrals, settings.period)
-        )
-
-        model = model if model and can_plan_on(model) else None
-        if model is None:
-            self._trust, self.plan = 0.0, None
+        if model:
+            self.senses.remember_for(model.memory)
+        if _is_fit(model) and settings.planning and abs(time - self._gave_up) > _RECOVERY:
+            self._try_planning(time, seen, model)
         else:
-            self._weigh(model, state)
-            is_planning = self.authority > 0 and settings.planning
-            self.plan = self.replan(time, seen, model) if is_planning else None
-        if self.plan is not None:
-            forces += self.authority * (self.plan.forces[0] - forces)
-        self._forces = forces
-        if model is not None:  # Without a learner to plan on, exploring has no use.
-            forces = forces + self._exploration(state)
-        # Reversing the thrust swings the shaft by half a turn, which no small force is worth.
-        if self._direction * forces[0] < -_RELUCTANCE * abs(forces[1]):
-            self._direction = -self._direction
-        forces = np.array([self._direction * max(self._direction * forces[0], 1e-9), *forces[1:]])
-        return to_commands(forces[None])[0]
+            self.plan = None
+        probes = self._probes.next(settings.period, *self._reflex.gains, settings.excitation)
+        probes *= self._room(seen.state[:3])
+        if self.plan is None:
+            efforts = self._probe(time, seen.state, probes)
+        else:
+            self._last, self._probed_for = self.plan.efforts[0], 0.0
+            self.activity = Activity.EXPLORING if self._is_unknown.any() else Activity.FLYING
+            self.activity = self.activity if is_learning else Activity.ALONE
+            probes *= is_learning * np.where(self._is_unknown, 1.0, _DITHER)
+            efforts = self._efforts.clip(self._last + probes)
+        command = self._efforts.commands(efforts)
+        self.senses.note(time, command)
+        return command
 
-    def _weigh(self, model: DynamicsModel, state: Array) -> None:
-        """Trust outlasts a change by some seconds: the planner recovers better than the PID."""
+    def _room(self, position: Array) -> float:
+        """Probes fade near a wall, but not to nothing: only what is known can steer away."""
+        low, high = self.settings.box
+        nearest = min((position - low).min(), (high - position).min())
+        return float(np.clip(nearest / _CLEAR_OF_WALLS, _FAINTEST, 1.0))
+
+    def _probe(self, time: float, state: Array, probes: Array) -> Array:
+        if self.activity is not Activity.PROBING:
+            self._reflex.interrupt()
+        self.activity, self._probed_for = Activity.PROBING, self._probed_for + self.settings.period
+        self.route.follow(time, state, stays=True)
+        target = reference.motion(self.route, np.array([time]))[0]
+        self._last = self._reflex.steer(state[:3], state[5], target)
+        self._trim = self._trim + self.settings.period / _TRIM_TIME * (self._last - self._trim)
+        efforts = self._efforts.clip(self._last + probes)
+        self._reflex.note(time, efforts)
+        return efforts
+
+    def _try_planning(self, time: float, seen: Observation, model: DynamicsModel) -> None:
         period = self.settings.period
-        most = _RESERVE * np.clip(2 * model.n_samples / _MIN_SAMPLES - 1, 0, 1)
-        rise = np.clip(_RESERVE * confidence(model, state) - self._trust, -period / 20, period / 4)
-        self._trust = min(self._trust + rise, most)
+        self.route.follow(time, seen.state)
+        step = period if self._is_astray(time, seen.state) else -period / 4
+        self._lost_for = max(0.0, self._lost_for + step)
+        self._caution = 1 + (self._caution - 1) * math.exp(-period / _CAUTION_TIME)
+        try:
+            if self._lost_for >= _LOSING:
+                raise ValueError("the blimp does not follow its plan")
+            self.plan, self.trouble = self._replan(time, seen, model), ""
+        except (ValueError, np.linalg.LinAlgError) as error:  # As from a rollout that diverges.
+            self.plan, self.trouble = None, str(error)
+            self._gave_up, self._lost_for = time, 0.0
+            self._caution = min(2 * self._caution, _MOST_CAUTION)
 
-    def _exploration(self, state: Array) -> Array:
-        kept = math.exp(-self.settings.period / 0.5)
-        self._noise = kept * self._noise + math.sqrt(1 - kept**2) * self._random.normal(size=3)
-        volume = np.reshape(self.settings.volume, (2, 3))
-        room = min((state[:3] - volume[0]).min(), (volume[1] - state[:3]).min())
-        share = max(1 - self.authority, _DITHER) * np.clip(2 * room - 0.5, 0, 1)
-        return self.settings.excitation * share * np.array([0.6, 0.6, 1.5]) * self._noise
+    def _is_astray(self, time: float, state: Array) -> bool:
+        target, velocity, _ = reference.motion(self.route, np.array([time]))[0]
+        slip = rotate(from_euler(*state[3:6]), (state[6], state[7], state[8])) - velocity
+        error = np.linalg.norm(state[:3] - target + _FORESIGHT * slip)
+        return bool(error > _LOST or abs(state[11]) > _SPIN)
 
-    def replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan | None:
+    def _replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan:
         settings, dt = self.settings, model.dt
         steps = int(np.clip(round(settings.horizon / dt), 2, _MOST_STEPS))
-        forces = np.tile(self._forces, (steps, 1))
+        guess = np.tile(self._last, (steps, 1))
         if self.plan is not None:
-            old, new = np.arange(len(self.plan.forces)), np.arange(steps) + settings.period / dt
-            forces = np.column_stack([np.interp(new, old, column) for column in self.plan.forces.T])
-        # Plan from where the blimp will be when this command starts to act.
-        acts_at = time + model.command_delay
-        step = model.rollout(seen.state, to_commands(self._forces[None]))[1] - seen.state
+            old, new = np.arange(len(self.plan.efforts)), np.arange(steps) + settings.period / dt
+            guess = np.column_stack([np.interp(new, old, each) for each in self.plan.efforts.T])
+        state = self.senses.with_memory(seen, self._efforts.commands(self._last))
+        start = self._ahead(model, state, time - seen.arrival)
+        if abs(time - self._surveyed) >= _SURVEY_PERIOD:
+            self._surveyed = time
+            self._survey(model, start)
+        self._planned_for += settings.period
+        youth = math.exp(-max(model.n_samples * dt - _LEAST_DATA, self._planned_for) / _MATURING)
+        reach, paired = np.ones(len(self._efforts)), self._efforts.pairs.ravel()
+        reach[paired] = np.abs(self._trim[paired]) + _FIRST_REACH / max(youth, _FIRST_REACH)
+        task = planner.Task(
+            targets=self.route.positions(time + dt * np.arange(1, steps + 1)),
+            heading=self.route.goal.heading if self.route.goal else None,
+            box=inner_box(settings),
+            last_efforts=self._last,
+            strengths=self._caution * (1 + (_FIRST_COST - 1) * youth) * self._strengths,
+            reach=reach,
+        )
+        return planner.improve(model, self._efforts, start, guess, task)
+
+    def _ahead(self, model: DynamicsModel, state: Array, seconds: float) -> Array:
+        """Where the blimp will be when a new command starts to act."""
+        whole, share = divmod(max(seconds, 0.0) / model.dt, 1.0)
+        held = np.tile(self._efforts.commands(self._last), (int(whole) + 1, 1))
+        before, after = model.rollout(state, held)[-2:]
+        step = after - before
         step[3:6] = wrap(step[3:6])
-        start = seen.state + (acts_at - seen.time) / dt * step
-        targets = self.route.positions(acts_at + dt * np.arange(1, steps + 1))
-        task = planner.Task(targets, self._forces, settings.box)
-        try:
-            plan = planner.improve(model, start, forces, task)
-            if planner.misses(plan, task).max() > _SMALL_MISS:  # The last plan was a poor guess.
-                plan = planner.improve(model, start, plan.forces, task)
-        except (ValueError, np.linalg.LinAlgError):
-            self._trust = 0.0  # The rollout diverged: the simple law flies on.
-            return None
-        # A plan that expects to miss soon is stuck, or built on a wrong model. It may try again.
-        if planner.misses(plan, task)[: 1 + steps // 3].max() > _LARGE_MISS:
-            self._trust = max(0.01, self.authority - 0.5)
-        return plan
+        return before + share * step
+
+    def _survey(self, model: DynamicsModel, state: Array) -> None:
+        """Ask the model how hard each motor pushes, and which it does not know yet."""
+        efforts, steps = self._efforts, math.ceil(1 / model.dt)
+        nudges = _SURVEY_STEP * np.eye(len(efforts))
+        sides = efforts.clip(self._last + np.stack([nudges, -nudges]))
+        held = np.repeat(efforts.commands(sides)[:, :, None], steps, axis=2)
+        more, less = model.rollout(state, held)[:, :, -1, 6:9]
+        widths = np.maximum(np.diag(sides[0] - sides[1]), 1e-9)
+        self._strengths = np.hypot(np.linalg.norm(more - less, axis=1) / widths, _LEAST_STRENGTH)
+        lag = max(model.memory.lags, default=0.0)
+        self._strengths[efforts.pairs.ravel()] *= max(1.0, lag / _QUICK_SERVO)
+        if self._is_unknown.any():  # What was shown once stays so, or every hover would be probed.
+            unknown = model.gains(state, efforts.commands(self._last), 1.0).unknown
+            self._is_unknown &= np.isin(model.channels.signals, unknown)

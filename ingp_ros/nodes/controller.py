@@ -1,8 +1,8 @@
 """The `blimp_controller` node."""
 
 import contextlib
+import math
 import time
-from collections import deque
 from typing import Any
 
 import numpy as np
@@ -15,20 +15,21 @@ from std_srvs.srv import Trigger
 from ingp_ros.compiled.jit import Array
 from ingp_ros.control.guard import Guard
 from ingp_ros.control.options import ControlSettings
-from ingp_ros.control.pilot import MEMORY, Observation, Pilot, best_observation
-from ingp_ros.control.route import Goal
+from ingp_ros.control.paths.route import Goal
+from ingp_ros.control.pilot import Activity, CannotFly, Pilot
+from ingp_ros.control.senses import as_body
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import SettingsNode, now, wall_timer
 from ingp_ros.nodes.client import DynamicsClient
 from ingp_ros.nodes.follower import Callback, Follower
 from ingp_ros.nodes.health import Health
 from ingp_ros.nodes.learner.predictions import set_pose
-from ingp_ros.sampling.decoding import TWIST, BadMessage, seconds
-from ingp_ros.sampling.geometry import from_euler
+from ingp_ros.sampling.decoding import BadMessage, Decoder, state_decoder
+from ingp_ros.sampling.geometry import from_euler, to_euler
 
 # Seconds to let other publishers show themselves. DDS repeats a lost announcement after three.
 _DISCOVERY = 3.5
-_LEARNER_TIMEOUT = 1.0  # s
+_LEARNER_TIMEOUT = 2.0  # s
 _STOP_REPEATS = 4  # A best-effort link may lose one. After these, the motors are free for others.
 
 
@@ -38,8 +39,6 @@ class ControllerNode(SettingsNode[ControlSettings]):
         self._created = time.monotonic()
         self._client, self._health = DynamicsClient(self), Health(self)
         self._guard, self._pilot = Guard(self.settings), Pilot(self.settings)
-        # Arrival, stamp and state.
-        self._states: deque[tuple[float, float, Array]] = deque(maxlen=256)
         self._frame, self._activity = "", ""
         self._starts_unasked, self._is_flying = self.settings.simulated, False
         self._stops_owed = 0
@@ -61,8 +60,7 @@ class ControllerNode(SettingsNode[ControlSettings]):
 
     def adopt(self, settings: ControlSettings) -> None:
         self._guard.configure(settings)
-        self._pilot.settings = settings
-        self._complain(self._pilot.route.configure(settings))
+        self._complain(self._pilot.configure(settings))
         self._timer.timer_period_ns = int(settings.period * 1e9)
         self._watchdog.timer_period_ns = int(settings.state_timeout * 1e9)
 
@@ -75,23 +73,22 @@ class ControllerNode(SettingsNode[ControlSettings]):
         return 0
 
     def _connect(self, message_type: str) -> Callback:
-        if not message_type.endswith("/Odometry"):
-            raise ValueError(f"the state must be Odometry, not {message_type}")
-        return self._on_state
+        decode = state_decoder(message_type)
+        return lambda message, _: self._on_state(decode, message)
 
-    def _on_state(self, message: Any, _: dict[str, Any]) -> None:
+    def _on_state(self, decode: Decoder, message: Any) -> None:
         self._health.hear(topics.STATE)
         try:
-            state = self._client.state_vector(message)[:12]
+            reading = as_body(decode(message))
         except BadMessage as error:
             self._health.counts["messages_rejected"] += 1
             self._health.warn("state", f"dropped a state: {error}")
             return
-        moment, stamp = now(self), seconds(message.header.stamp)
-        if self._guard.hear(moment, stamp, state):
+        moment = now(self)
+        if self._guard.hear(moment, reading.stamp, np.array(reading.values)):
             self._watchdog.reset()
-            self._states.append((moment, stamp, state))
-            self._frame = message.header.frame_id
+            self._pilot.hear(moment, reading)
+            self._frame = message.header.frame_id if hasattr(message, "header") else ""
             self._complain(self._pilot.route.set_frame(self._frame))
         self._enforce()
 
@@ -100,11 +97,12 @@ class ControllerNode(SettingsNode[ControlSettings]):
         self._enforce()
 
     def _on_goal(self, message: PoseStamped) -> None:
-        point = message.pose.position
+        point, q = message.pose.position, message.pose.orientation
+        is_turn = 0.5 < math.hypot(q.x, q.y, q.z, q.w) < 2.0  # All zeros leave the heading free.
+        heading = to_euler((q.x, q.y, q.z, q.w))[2] if is_turn else None
+        position = np.array([point.x, point.y, point.z])
         try:
-            self._pilot.route.fly_to(
-                Goal(np.array([point.x, point.y, point.z]), message.header.frame_id)
-            )
+            self._pilot.route.fly_to(Goal(position, message.header.frame_id, heading))
         except ValueError as error:
             self._complain(str(error))
 
@@ -138,9 +136,10 @@ class ControllerNode(SettingsNode[ControlSettings]):
         """Why flying is not possible now, if it is not."""
         if self.settings.simulated and self._is_new:
             return "looking for other publishers"
-        if self.settings.limits.shape[1] not in (0, 3):
-            return "the controller flies blimps with three commands"
-        return self._intruder() or self._follower.problem or self._guard.objection(now(self))
+        if reason := self._intruder() or self._follower.problem or self._guard.objection(now(self)):
+            return reason
+        model, is_learning = self._client.model, self._client.age < _LEARNER_TIMEOUT
+        return self._pilot.objection(model, is_learning)
 
     def _intruder(self) -> str:
         """In a simulation, what suggests that a real robot is listening."""
@@ -167,6 +166,7 @@ class ControllerNode(SettingsNode[ControlSettings]):
     def _send_stop(self) -> None:
         if self._stops_owed and not self._intruder():
             self._stops_owed -= 1
+            self._pilot.senses.note(now(self), self._stop_command)
             self._commands.publish(Float64MultiArray(data=self._stop_command.tolist()))
 
     def _watch(self) -> None:
@@ -185,6 +185,8 @@ class ControllerNode(SettingsNode[ControlSettings]):
             health.fail("flight", f"motors stopped: {guard.fault.reason}{advice}")
         elif intruder := self._intruder():
             health.warn("flight", intruder)
+        elif guard.is_started and self._activity == Activity.ALONE.value:
+            health.warn("flight", self._activity)
         elif not guard.is_started and not self._is_new and (obstacle := self._obstacle()):
             health.warn("flight", f"cannot start: {obstacle}")
         if not guard.is_started:
@@ -200,32 +202,26 @@ class ControllerNode(SettingsNode[ControlSettings]):
         self._on_silence()
         if self._guard.may_fly and self._intruder():
             self._pilot.start_again()
-        elif self._guard.may_fly:
+        elif self._guard.may_fly and self._pilot.senses.has_state:
             self._fly(now(self))
 
     def _fly(self, moment: float) -> None:
-        client, newest = self._client, self._states[-1][0]
+        client, pilot = self._client, self._pilot
         trusted = {flags.stamp for flags in client.recent_flags if flags.is_trusted}
-        recent = [
-            Observation(arrival, state, stamp in trusted)
-            for arrival, stamp, state in self._states
-            if 0 <= newest - arrival <= MEMORY
-        ]
-        is_fresh, prediction, change = client.age < _LEARNER_TIMEOUT, client.prediction, None
-        if is_fresh and prediction and prediction.names == TWIST and prediction.stamp in trusted:
-            change = prediction.change * (prediction.std < 0.02)
-        model = client.model if is_fresh else None
-        command = self._pilot.command(moment, best_observation(recent), model, change)
+        try:
+            command = pilot.command(moment, trusted, client.model, client.age < _LEARNER_TIMEOUT)
+        except CannotFly as reason:
+            self._guard.stop(str(reason))
+            self._starts_unasked = self.settings.simulated
+            self._enforce()
+            return
         self._is_flying, self._stop_command = True, self.settings.stop
         self._commands.publish(Float64MultiArray(data=self._guard.limit(command).tolist()))
-        if not is_fresh:
-            self._enter("flying on the simple controller: no predictions")
-        elif self._pilot.plan is None:
-            self._enter("flying on the simple controller, and exploring")
-        elif self._pilot.authority == 1:
-            self._enter("flying on the planner")
-        if model and self._pilot.plan and self._plans.get_subscription_count():
-            self._publish_plan(self._pilot.plan.states, model.dt)
+        self._enter(pilot.activity.value)
+        if pilot.trouble:
+            self._health.warn("plan", f"probing again: {pilot.trouble}")
+        if client.model and pilot.plan and self._plans.get_subscription_count():
+            self._publish_plan(pilot.plan.states, client.model.dt)
 
     def _publish_plan(self, states: Array, dt: float) -> None:
         path: Any = Path()

@@ -1,11 +1,10 @@
 """The `blimp_simulator` node."""
 
-import statistics
 import time
-from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
@@ -16,17 +15,24 @@ from std_msgs.msg import Float64MultiArray
 from ingp_ros.nodes import topics
 from ingp_ros.nodes.base import SettingsNode, wall_timer
 from ingp_ros.nodes.learner.predictions import set_pose, set_vector
+from ingp_ros.sampling.decoding import seconds
 from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.settings import setting
 from ingp_ros.sim.blimp import SENSOR_STD, Blimp, Conditions
 from ingp_ros.sim.design import Design
+from ingp_ros.sim.pace import Pace
 
-_PATIENCE = 1.0  # Simulated seconds. After this, an overdue command is not expected any more.
+_LONGEST_WAIT = 0.1  # s, at each step, for a node that is late.
 
 
 @dataclass(frozen=True)
 class SimulatorSettings(Design, Conditions):
-    speed: float = setting(1.0, "Simulated seconds per second; needs /clock unless 1", 0.05, 100.0)
+    speed: float = setting(
+        1.0,
+        "Simulated seconds per second, while the other nodes keep up; needs /clock unless 1",
+        0.05,
+        100.0,
+    )
     rate: float = setting(40.0, "States per simulated second", 1.0, 1000.0)
     seed: int = setting(0, "Of the gusts and the sensor noise", 0, 2**31 - 1)
     poses_only: bool = setting(False, "Publish `PoseStamped`, as motion capture does, and no twist")
@@ -53,8 +59,9 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
         self._timer = wall_timer(self, self._period(self.settings), self._on_timer)
         wall_timer(self, 0.25, self._look_around)
         self._is_alone = True
-        self._commanded_at = 0.0
-        self._intervals: deque[float] = deque(maxlen=5)
+        self._pace = Pace()
+        if owns_time:
+            self.create_subscription(DiagnosticArray, topics.OUTLIERS, self._on_verdict, 1)
 
     @staticmethod
     def _period(settings: SimulatorSettings) -> float:
@@ -78,12 +85,10 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
         if self._clock_publisher is None:
             self._catch_up()
         self._command = command
-        self._intervals.append(self._blimp.time - self._commanded_at)
-        self._commanded_at = self._blimp.time
+        self._pace.hear_command(self._blimp.time)
 
-    def _is_command_overdue(self) -> bool:
-        usual = statistics.median(self._intervals or [0.0])
-        return usual > 0 and -1e-6 < self._blimp.time - self._commanded_at - usual < _PATIENCE
+    def _on_verdict(self, message: DiagnosticArray) -> None:
+        self._pace.hear_verdict(seconds(message.header.stamp))
 
     def _catch_up(self) -> None:
         moment = time.monotonic()
@@ -107,9 +112,9 @@ class SimulatorNode(SettingsNode[SimulatorSettings]):
             self._catch_up()
             stamp = self.get_clock().now().to_msg()
         else:
-            # Waiting at real time keeps a busy machine's delays from growing with the speed.
-            is_early = time.monotonic() - self._stepped_at < 1 / self.settings.rate
-            if self.settings.speed > 1 and is_early and self._is_command_overdue():
+            is_waiting = self._pace.should_wait(self._blimp.time, 1 / self.settings.rate)
+            waited = time.monotonic() - self._stepped_at
+            if self.settings.speed > 1 and is_waiting and waited < _LONGEST_WAIT:
                 return
             self._stepped_at = time.monotonic()
             self._blimp.step(self._command, 1 / self.settings.rate)

@@ -7,6 +7,7 @@ from ingp_ros.sampling import geometry
 from ingp_ros.sampling.checks.twist import Meaning, TwistCheck
 from ingp_ros.sampling.checks.unfilled import Unfilled
 from ingp_ros.sampling.decoding import BODY, POSE, TWIST
+from ingp_ros.sampling.smoothing import Smoother
 
 _SPAN = 0.2  # Of dt: longer differences have less noise, and more lag.
 _ROUNDING = 1e-6
@@ -41,7 +42,7 @@ class Differentiator:
         self._unproven = {i: Unfilled(j[1]) for i, j in self._joints.items() if i < len(names)}
         self._derived = set(range(len(names), len(self.names)))
         self._meanings = Meaning.BODY, Meaning.BODY
-        self._span = _SPAN * dt
+        self._span, self._smoother = _SPAN * dt, Smoother(dt)
         self._past: deque[tuple[float, list[float]]] = deque(maxlen=1000)
 
     def complete(self, time: float, values: list[float], continues: bool) -> list[float] | None:
@@ -60,13 +61,22 @@ class Differentiator:
         while len(past) > 2 and time - past[1][0] >= 0.9 * self._span:
             past.popleft()
         if len(past) == 1:
+            self._smoother.interrupt()
             return None
         (then, start), whole = past[0], values + self._padding
-        moves = _body_twist(start, values) if self._is_pose or self._twist else []
+        twist = self._derive_twist() if self._is_pose or self._twist else []
         for index in self._derived:
-            move = moves[index - len(POSE)] if moves else self._joint_move(index, start, values)
-            whole[index] = move / (time - then)
+            if twist:
+                whole[index] = twist[index - len(POSE)]
+            else:
+                whole[index] = self._joint_move(index, start, values) / (time - then)
         return whole
+
+    def _derive_twist(self) -> list[float]:
+        (then, start), (before, last), (time, pose) = (self._past[i] for i in (0, -2, -1))
+        self._smoother.add(time - before, _body_twist(last, pose))
+        twist = [move / (time - then) for move in _body_twist(start, pose)]
+        return self._smoother.improve(twist, time - then)
 
     def _joint_move(self, velocity: int, start: list[float], end: list[float]) -> float:
         position, is_angle = self._joints[velocity]

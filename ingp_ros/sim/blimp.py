@@ -71,6 +71,10 @@ class Blimp:
         )
         self._conditions = new
 
+    @property
+    def last_command(self) -> Array:
+        return self._under_way[-1][1]
+
     def step(self, command: ArrayLike, duration: float) -> None:
         """Fly for `duration` seconds with these commands, each in [-1, 1]."""
         under_way = self._under_way

@@ -1,82 +1,135 @@
 """The companion controller in closed loop, without ROS."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from benchmarks.control.task import EVENTS, VOLUME
-from ingp_ros.control import planner
-from ingp_ros.control.route import Goal
+from benchmarks.control import family, task
+from benchmarks.control.flight import Flight
+from ingp_ros import DynamicsLearner
+from ingp_ros.control.paths.route import Goal
+from ingp_ros.control.pilot import Activity, CannotFly, Pilot
+from ingp_ros.control.senses import Senses
+from ingp_ros.sampling.decoding import BODY, Reading
 from ingp_ros.sim.blimp import Blimp, Conditions
 
-flight = pytest.importorskip("benchmarks.control.flight")
+
+def unknown_blimp(seed, **options):
+    member = family.member(seed)
+    return Flight(member.blimp(seed), family.told(member.design), seed, **options)
 
 
-def error(run, seconds):
-    return np.sqrt((run.errors()[-round(seconds / flight.STEP) :] ** 2).sum(axis=1).mean())
+def distance_after(flight, goal, seconds, heading=None):
+    flight.pilot.route.fly_to(Goal(np.array(goal, float), heading=heading))
+    flight.fly(seconds)
+    assert not flight.record.has_left(flight.pilot.settings.box)
+    return np.linalg.norm(flight.blimp.state[:3] - goal)
 
 
 @pytest.fixture(scope="module")
-def flown():
-    run = flight.Flight(seed=50)
-    run.fly(80)
-    return run
+def flights():
+    looping, holding = Flight(Blimp(seed=50), task.SETTINGS, seed=50), unknown_blimp(52)
+    looping.fly(90)
+    holding.fly(45)
+    return looping, holding
 
 
-def test_it_explores_inside_the_volume_and_then_plans(flown):
-    positions = np.array(flown.record.positions)
-    assert np.all((positions > VOLUME[:3]) & (positions < VOLUME[3:]))
-    assert flown.pilot.authority == 1 and error(flown, 30) < 0.05
+@pytest.fixture
+def looping(flights):
+    """The default blimp, on its loop."""
+    return copy.deepcopy(flights[0])
 
 
-def test_learning_beats_a_frozen_model_after_ballast(flown):
-    errors = []
-    for is_learning in (True, False):
-        run = copy.deepcopy(flown)
-        run.is_learning = is_learning
-        run.change(EVENTS["ballast"])
-        run.fly(30)
-        errors.append(np.abs(run.errors()[-800:, 2]).mean())
+@pytest.fixture
+def holding(flights):
+    """A blimp with four fixed motors, which holds its place."""
+    return copy.deepcopy(flights[1])
+
+
+@pytest.mark.parametrize("seed", range(60, 65), ids=family.LAYOUTS)
+def test_it_teaches_itself_to_fly_each_kind_of_blimp(seed):
+    flight = unknown_blimp(seed)
+    flight.fly(35)
+    assert flight.record.activities[0] is Activity.PROBING
+    assert np.abs(flight.record.commands[0]).max() < 0.3 or seed == 60  # A servo may swing.
+    assert np.linalg.norm(flight.record.errors(), axis=1).max() < 0.8
+    assert distance_after(flight, family.member(seed).goal, 45, heading=1.0) < 0.15
+    assert flight.pilot.activity is Activity.FLYING and abs(flight.blimp.state[5] - 1.0) < 0.6
+
+
+def test_it_flies_from_poses_alone():
+    flight = unknown_blimp(56, poses_only=True)
+    flight.fly(45)
+    assert distance_after(flight, (2, 1, 2.5), 45) < 0.2
+
+
+def test_it_catches_a_small_blimp_that_sinks_before_any_model_could():
+    flight = unknown_blimp(34)  # 1 m long, and 1.7 g too heavy.
+    flight.fly(12)
+    assert set(flight.record.activities) == {Activity.PROBING}
+    assert flight.record.positions[:, 2].min() > 1.3 and flight.blimp.state[2] > 1.8
+
+
+def test_with_a_saved_model_it_flies_at_once(holding, tmp_path):
+    holding.learner.save(tmp_path / "blimp.npz")
+    flight = unknown_blimp(52)
+    flight.learner = DynamicsLearner.load(tmp_path / "blimp.npz")
+    assert distance_after(flight, (2, 0, 2), 30) < 0.15
+    assert Activity.PROBING not in flight.record.activities[4:]
+
+
+def test_it_goes_on_without_a_motor_that_it_can_spare(holding):
+    holding.blimp.conditions = replace(holding.blimp.conditions, failed_motors=[2])
+    assert distance_after(holding, (1, 1, 3), 40) < 0.15
+
+
+def test_it_flies_on_the_last_model_when_the_learner_dies(holding):
+    holding.is_learner_alive = False
+    assert distance_after(holding, (1.5, 0, 2.5), 35) < 0.3
+    assert holding.pilot.activity is Activity.ALONE
+
+
+def test_with_neither_a_learner_nor_a_model_it_stops():
+    flight = unknown_blimp(1)
+    flight.fly(3)
+    flight.is_learner_alive = False
+    with pytest.raises(CannotFly, match="no model"):
+        flight.fly(1)
+
+
+def test_a_learner_of_other_commands_is_refused():
+    model = DynamicsLearner(BODY, ["left", "right"]).model
+    assert "2 commands" in Pilot(task.SETTINGS).objection(model, is_learning=True)
+
+
+def test_only_a_state_that_was_checked_is_taken_as_it_is():
+    senses = Senses()
+    for index, speed in enumerate([0.1, 0.11, 0.12, 5.0]):
+        values = [0.003 * index, 0, 2, 0, 0, 0, speed, 0, 0, 0, 0, 0]
+        senses.hear(index / 32, Reading(BODY, values, 1 + index / 32))
+    assert senses.best(trusted={1, 1 + 1 / 32}).state[[0, 6]].tolist() == [0.003, 0.11]
+    assert senses.best(trusted=()).state[[0, 6]] == pytest.approx([0.009, 0.115])
+
+
+def test_it_follows_a_loop_through_glitches(looping):
+    assert looping.record.rms_error(since=60) < 0.05
+    looping.blimp.conditions = Conditions(glitch_rate=0.05)
+    looping.fly(30)
+    assert looping.record.rms_error(since=90) < 0.05
+
+
+def test_learning_beats_a_frozen_model_after_ballast(looping):
+    frozen = copy.deepcopy(looping)
+    frozen.freeze()
+    for flight in (looping, frozen):
+        flight.blimp.conditions = task.EVENTS["ballast"]
+        flight.fly(30)
+    errors = [np.abs(each.record.errors(since=100)[:, 2]).mean() for each in (looping, frozen)]
     assert errors[0] < 0.3 * errors[1]
 
 
-def test_it_rides_through_glitches(flown):
-    run = copy.deepcopy(flown)
-    run.blimp.conditions = Conditions(glitch_rate=0.05)
-    run.fly(30)
-    assert error(run, 30) < 0.05
-
-
-@pytest.mark.parametrize("offset", [(2, 0, 0.8), (0, 2, -0.5), (-2, 0.3, 0)])
-def test_it_reaches_and_holds_a_goal_in_any_direction(flown, offset):
-    run = copy.deepcopy(flown)
-    goal = np.array([0, 2.5, 2]) + offset
-    run.pilot.route.fly_to(Goal(goal))
-    run.fly(60)
-    assert np.linalg.norm(np.array(run.record.positions[-400:]) - goal, axis=1).max() < 0.35
-
-
-def test_the_planner_avoids_commands_that_the_model_is_unsure_of():
-    class Unsure(flight.TrueDynamics):
-        def doubt(self, state, command):
-            return super().doubt(state, command) + 5 * np.maximum(np.abs(command[..., :1]) - 0.3, 0)
-
-    task, largest = (
-        planner.Task(np.tile([3.0, 0, 2], (20, 1)), np.zeros(3), np.reshape(VOLUME, (2, 3))),
-        [],
-    )
-    for dynamics in (flight.TrueDynamics(Blimp()), Unsure(Blimp())):
-        forces = np.zeros((20, 3))
-        for _ in range(15):
-            forces = planner.improve(dynamics, Blimp().state[:12], forces, task).forces
-        largest.append(forces[:, 0].max())
-    assert largest[0] > 0.95 and largest[1] < 0.7
-
-
-def test_a_goal_near_a_corner_is_reached_from_inside(flown):
-    run, goal = copy.deepcopy(flown), np.array([6.6, 7.1, 3.1])
-    run.pilot.route.fly_to(Goal(goal))
-    run.fly(70)
-    positions = np.array(run.record.positions)
-    assert np.all(positions < VOLUME[3:]) and np.linalg.norm(positions[-1] - goal) < 0.3
+@pytest.mark.parametrize("goal", [(2, 2.5, 2.8), (-2, 2.8, 2), (6.7, 7.2, 3.2)])
+def test_it_reaches_a_goal_in_any_direction_and_in_a_corner(looping, goal):
+    assert distance_after(looping, goal, 65) < 0.15

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingp_ros.control import reference
 from ingp_ros.control.options import ControlSettings
-from ingp_ros.control.route import Goal, Route
+from ingp_ros.control.paths import reference
+from ingp_ros.control.paths.route import Goal, Route
 
 ROOM = ControlSettings(volume=(-5, -5, 0, 5, 5, 4))
 START, GOAL = np.array([0.0, 0, 2]), np.array([3.0, 1, 2.5])
@@ -17,7 +17,7 @@ def path(route, seconds, goals=lambda time: None):
     for time in range(seconds):
         if (goal := goals(time)) is not None:
             route.fly_to(Goal(goal))
-        route.follow(time, positions[-1])
+        route.follow(time, np.append(positions[-1], np.zeros(3)))
         positions.append(route.positions(np.array([time + 1.0]))[0])
     return np.array(positions)
 
@@ -57,7 +57,7 @@ def test_a_goal_does_not_outlive_its_volume():
 @given(st.lists(st.tuples(*[st.integers(-4, 4)] * 2, st.integers(1, 3)), min_size=1, max_size=6))
 def test_a_loop_passes_its_waypoints_and_stays_clear_of_the_walls(points):
     route = Route(ROOM.changed({"waypoints": np.ravel(points)}))
-    route.follow(0.0, START)
+    route.follow(0.0, np.append(START, np.zeros(3)))
     positions, velocities, _ = reference.motion(route, np.arange(60, 400, 0.1)).swapaxes(0, 1)
     assert np.all((positions > ROOM.box[0] + 0.7) & (positions < ROOM.box[1] - 0.7))
     assert np.linalg.norm(positions - np.array(points)[:, None], axis=2).min(axis=1).max() < 0.05

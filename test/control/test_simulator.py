@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import yaml
 
+from benchmarks.control.family import told
 from ingp_ros.sim.blimp import Blimp, Conditions
 from ingp_ros.sim.design import Design
+from ingp_ros.sim.pace import Pace
 
 
 def after(command, seconds, design=None, **conditions):
@@ -81,3 +86,21 @@ def test_a_failed_motor_or_one_that_only_pushes_gives_nothing():
 def test_a_design_that_does_not_add_up_is_refused(values, reason):
     with pytest.raises(ValueError, match=reason):
         Design(**values)
+
+
+@pytest.mark.parametrize("name", ["vectored", "differential", "four_fixed", "push_only"])
+def test_a_shipped_blimp_gives_the_controller_its_own_limits(name):
+    file = yaml.safe_load((Path(__file__).parents[2] / "config" / f"{name}.yaml").read_text())
+    design = Design(**file["/**/blimp_simulator"]["ros__parameters"])
+    assert told(design).changed(file["/**/blimp_controller"]["ros__parameters"]) == told(design)
+    assert (design == Design()) == (name == "vectored")
+
+
+def test_a_fast_simulation_waits_for_what_is_late_but_not_for_ever():
+    pace = Pace()
+    assert not pace.should_wait(0.0, 0.025)
+    for time in (0.25, 0.5, 0.75, 1.0, 1.3):  # One late command does not move the beat.
+        pace.hear_command(time)
+    assert [pace.should_wait(time, 0.025) for time in (1.45, 1.5, 2.5)] == [False, True, False]
+    pace.hear_verdict(3.0)
+    assert [pace.should_wait(time, 0.025) for time in (3.025, 3.1, 4.0)] == [False, True, False]

@@ -14,6 +14,7 @@ from nav_msgs.msg import Path as Plan
 from ros import BLIMP_YAML, stamp, twist
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import Float64MultiArray
+from std_srvs.srv import Trigger
 
 from ingp_ros import DynamicsClient
 
@@ -95,7 +96,7 @@ def test_a_whole_flight(graph):
     )
     goals = graph.node.create_publisher(PoseStamped, "blimp/goal", 1)
     graph.until(
-        lambda: graph.health()["samples_held"] > 160 and "on the planner" in controller.output
+        lambda: graph.health()["samples_held"] > 160 and "on the model" in controller.output
     )
     assert plans[-1].header.frame_id == "odom" and len(plans[-1].poses) == 37  # 9 s by 0.25.
 
@@ -116,8 +117,9 @@ def test_a_whole_flight(graph):
     client = DynamicsClient(graph.node)  # A late joiner.
     graph.until(lambda: client.is_ready and client.prediction and client.flags)
     state = client.state_vector(states[-1])
-    assert client.predict(state, [0.5, 1, 0])[2] > client.predict(state, [0, 0, 0])[2] + 0.02
-    assert client.rollout(state, np.zeros((7, 5, 3))).shape == (7, 6, 12)
+    lifted, idle = client.rollout(state, [[[0.5, 1, 0]] * 4, [[0, 0, 0]] * 4])[:, -1, 8]
+    assert lifted > idle + 0.08  # vz after a second; the truth is about 0.17 m/s more.
+    assert client.rollout(state, np.zeros((7, 5, 3))).shape == (7, 6, len(state))
     assert client.age < 1 and client.prediction.change.shape == client.flags.outlier.shape == (6,)
 
     goal = PoseStamped()
@@ -130,7 +132,7 @@ def test_a_whole_flight(graph):
     graph.until(lambda: np.linalg.norm(position(states[-1]) - target) < 0.25)
 
     assert learner.stop() == 0
-    graph.until(lambda: "no predictions" in controller.output.splitlines()[-1])
+    graph.until(lambda: "on the last model" in controller.output)
     controller.handle.send_signal(signal.SIGINT)
     assert controller.stop() == 0 and simulator.stop(signal.SIGTERM) == 0
     graph.until(lambda: not any(commands[-1].data))
@@ -138,7 +140,29 @@ def test_a_whole_flight(graph):
     assert all(0.5 < position(each)[2] < 3.5 for each in states)
 
 
+def test_another_blimp_teaches_itself_to_fly_from_poses(graph):
+    """As a real one, it is told only its limits and its room, and waits for ~/start."""
+    shared = "--params-file", BLIMP_YAML.with_stem("four_fixed"), "-p", "use_sim_time:=true"
+    poses = graph.record("blimp/state", PoseStamped)
+    goals, goal = graph.node.create_publisher(PoseStamped, "blimp/goal", 1), PoseStamped()
+    goal.pose.position.x, goal.pose.position.y, goal.pose.position.z = target = -1.5, 2.0, 2.5
+    graph.start("learner", *shared)
+    graph.start("simulator", *shared, speed=4, poses_only=True, wiring=[3, -1, -4, 2])
+    controller = graph.start("controller", *shared, volume=[-4, -4, 0, 4, 4, 4])
+    graph.until(lambda: graph.call(Trigger, "blimp_controller/start", Trigger.Request()).success)
+    graph.node.create_timer(0.25, lambda: goals.publish(goal))  # As `ros2 topic pub` does.
+
+    def places(last):
+        points = [each.pose.position for each in poses[-last:]]
+        return np.array([[point.x, point.y, point.z] for point in points])
+
+    graph.until(lambda: np.linalg.norm(places(200) - target, axis=1).max() < 0.3, timeout=120)
+    assert np.all(np.abs(places(len(poses)) - [0, 0, 2]) < [4, 4, 2])
+    assert 0 < controller.output.index("probing") < controller.output.index("on the model")
+
+
 def test_the_motors_stop_when_the_state_does(graph):
+    graph.start("learner")
     simulator, commands = (
         graph.start("simulator"),
         graph.record("blimp/motor_command", Float64MultiArray),
@@ -221,7 +245,7 @@ def test_the_demo_tells_its_story(graph):
             "90",
         ]
     )
-    assert demo.handle.wait(120) == 0
+    assert demo.handle.wait(300) == 0
     assert "change flagged in" in demo.output.partition("heavier")[2]
     first, learned, _, last = (
         float(word) for word in demo.output.splitlines()[-1].split() if word[0].isdigit()
@@ -235,6 +259,11 @@ def test_the_demo_tells_its_story(graph):
         (
             "blimp",
             ["namespace:=one", "speed:=2"],
+            {"dynamics_learner", "blimp_simulator", "blimp_controller"},
+        ),
+        (
+            "blimp",
+            ["namespace:=one", "blimp:=push_only"],
             {"dynamics_learner", "blimp_simulator", "blimp_controller"},
         ),
         ("blimp", ["namespace:=one", "sim:=false"], {"dynamics_learner"}),

@@ -127,6 +127,16 @@ def test_a_pose_gives_body_velocities_and_inputs_that_are_smooth_across_180_degr
     assert pairing.channels.state == BODY and np.abs(np.diff(inputs, axis=0)).max() < 0.03
 
 
+@pytest.mark.parametrize(("noise", "error"), [(0.0, 0.003), (0.002, 0.012)])
+def test_noisy_poses_are_smoothed_and_clean_ones_are_not_delayed(noise, error, random):
+    pairing, errors = Pairing(LearnerSettings()), []
+    for time in np.arange(1, 400) / 40:
+        pose = np.array([0.1 * math.sin(time), 0, 1, 0, 0, 0]) + noise * random.normal(size=6)
+        if state := pairing.add_state(time, Reading(POSE, pose.tolist(), time)):
+            errors.append(state.values[6] - 0.1 * math.cos(time))
+    assert np.std(errors[40:]) < error  # A plain difference of the noisy poses errs by 0.057.
+
+
 def test_channels_can_be_chosen_and_a_wrong_name_gets_a_hint():
     def channels(**options):
         pairing = Pairing(LearnerSettings(**options))

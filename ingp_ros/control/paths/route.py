@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.compiled.jit import Array
-from ingp_ros.control import reference
 from ingp_ros.control.options import ControlSettings
+from ingp_ros.control.paths import reference
 
 _CLEARANCE = 0.25  # m. The path stays this far from the walls, which leaves room for errors.
 _ON_COURSE = 0.5  # m. This near the old path, a new one continues it.
@@ -31,6 +31,7 @@ class Route:
         self.goal: Goal | None = None
         self._frame: str | None = None
         self._path: reference.Reference | None = None
+        self._place: Array | None = None  # While it holds one.
         self._began = 0.0
         self._box = inner_box(settings)
         self._is_outdated = False
@@ -60,21 +61,28 @@ class Route:
 
     def start_again(self) -> None:
         """After a pause in which the blimp drifted."""
-        self._path = None
+        self._path = self._place = None
 
-    def follow(self, time: float, position: Array) -> None:
-        """Lay a new path from here, if one is due. Call it before `positions`."""
-        if self._path is not None and not self._is_outdated:
-            return
-        start, velocity = position.copy(), np.zeros(3)
-        if self._path is not None:
-            on_path, moving, _ = reference.motion(self, np.array([time]))[0]
-            if np.linalg.norm(on_path - position) < _ON_COURSE:
-                start, velocity = on_path, moving
+    def follow(self, time: float, pose: Array, stays: bool = False) -> None:
+        """Lay a new path from here, if one is due. With `stays`, goals and waypoints wait."""
         settings, inner = self._settings, inner_box(self._settings)
         points = self.goal.position[None] if self.goal else settings.points
-        points = np.clip(points if len(points) else start[None], *inner)
-        self._path = reference.through(points, start, velocity, settings.cruise_speed, settings.box)
+        holds = stays or not len(points)
+        if self._path is not None and not self._is_outdated and holds == (self._place is not None):
+            return
+        start, velocity = pose[:3].copy(), np.zeros(3)
+        if self._path is not None:
+            on_path, moving, _ = reference.motion(self, np.array([time]))[0]
+            if np.linalg.norm(on_path - pose[:3]) < _ON_COURSE:
+                start, velocity = on_path, moving
+        if holds:
+            self._place = start if self._place is None else self._place
+            points = self._place[None]
+        else:
+            self._place = None
+        points = np.clip(points, *inner)
+        setting_out = reference.Start(start, velocity, float(pose[5]))
+        self._path = reference.through(points, setting_out, settings.cruise_speed, settings.box)
         self._box = np.array([np.minimum(inner[0], start), np.maximum(inner[1], start)])
         self._began, self._is_outdated = time, False
 

@@ -1,12 +1,17 @@
-"""The simple controller: cascaded PID with feed-forward, which needs no model."""
+"""The PID rival: a cascade with feed-forward, and the motor layout of the default blimp."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numba.extending import register_jitable
 
+from benchmarks.control.flight import STEP, Record
 from ingp_ros.compiled.jit import Array
+from ingp_ros.control.options import ControlSettings
+from ingp_ros.control.paths import reference
 from ingp_ros.sampling.geometry import Vector3, from_euler, plus, rotate, wrap
+from ingp_ros.sim.blimp import Blimp
 
 _REACH = 1.5  # m. A larger error is treated as this large.
 
@@ -69,3 +74,32 @@ def steer(gains: Gains, state: Array, target: Array, integrals: Array, period: f
     integrals[3] = _limit(integrals[3] + period * gains.trim * off_course, 0.5)
     tail = gains.heading * off_course + gains.turn * (rate - state[11]) + gains.rudder * rate
     return _limit(forward, 1.0), _limit(up, 1.0), _limit(tail + integrals[3], 1.0)
+
+
+@register_jitable
+def mix(forces: Vector3) -> Array:
+    """Forward, up and tail force to main thrust, its tilt and tail thrust."""
+    forward, up, tail = forces
+    sign = -1.0 if forward < 0 else 1.0  # Backwards takes reversed thrust.
+    tilt = math.atan2(sign * up, abs(forward)) / (math.pi / 2)
+    return np.array([sign * min(math.hypot(forward, up), 1.0), tilt, tail])
+
+
+class PidFlight:
+    """As an autopilot on board, it has no latency."""
+
+    def __init__(self, blimp: Blimp, settings: ControlSettings, gains: Gains) -> None:
+        self.blimp, self.record = blimp, Record()
+        self._gains, self._period, self._integrals = gains, settings.period, np.zeros(4)
+        start, speed = reference.Start(blimp.state[:3].copy()), settings.cruise_speed
+        self._route = reference.Loop(settings.points, start, speed, settings.box)
+
+    def fly(self, duration: float) -> None:
+        for _ in range(round(duration / self._period)):
+            now = len(self.record.times) * self._period
+            target = reference.motion(self._route, np.array([now]))[0]
+            state = self.blimp.measure()
+            command = mix(steer(self._gains, state, target, self._integrals, self._period))
+            self.record.add(now, self.blimp, target[0], command)
+            for _ in range(round(self._period / STEP)):  # The same gusts as in a `Flight`.
+                self.blimp.step(command, STEP)

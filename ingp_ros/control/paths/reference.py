@@ -1,17 +1,26 @@
 """Where the blimp should be, as a function of time."""
 
-from typing import Protocol
+import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ingp_ros.compiled.jit import Array
+from ingp_ros.sampling.geometry import wrap
 
 _SPOOL_UP = 4.0  # s
+_TURNING, _AHEAD = 4.0, 0.3  # A trip sets out slowly, by so many s per rad of turn beyond this.
 _SIDEWAYS, _BRAKING = 0.12, 0.04  # m/s². A loop slows down where a blimp would skid off it.
 _BULGE = 0.25  # The share of the waypoints' distance from a wall that a curve may use up.
 _STRETCH = 1.1  # A curve is longer than its chords, and may be flown this much faster.
 _SAMPLES = 32  # Per leg.
+
+
+class Start(NamedTuple):
+    position: Array
+    velocity: Array = np.zeros(3)
+    heading: float = 0.0
 
 
 class Reference(Protocol):
@@ -19,17 +28,30 @@ class Reference(Protocol):
         """(k,) seconds since the start -> (k, 3)"""
 
 
-class Trip:
-    """From a position and a velocity to rest at the goal, and then the goal for ever."""
+def _spooled(times: Array, spool_up: float) -> Array:
+    """The time on a clock that starts from standing still."""
+    times = np.maximum(times, 0.0)
+    return times + spool_up * np.expm1(-times / spool_up)
 
-    def __init__(self, start: Array, velocity: Array, goal: Array, speed: float) -> None:
-        self._start, self._velocity, self._leg = start, velocity, goal - start
+
+def _turning_time(start: Start, course: Array) -> float:
+    turn = abs(wrap(math.atan2(course[1], course[0]) - start.heading))
+    return _TURNING * max(turn - _AHEAD, 0.0) * min(math.hypot(*course[:2]), 1.0)
+
+
+class Trip:
+    """From the start to rest at the goal, and then the goal for ever."""
+
+    def __init__(self, start: Start, goal: Array, speed: float) -> None:
+        self._start, self._leg = start, goal - start.position
         self._duration = 1.5 * float(np.linalg.norm(self._leg)) / speed + 2 * _SPOOL_UP
+        self._turning = _turning_time(start, self._leg)
 
     def positions(self, times: Array) -> Array:
         share = np.clip(times / self._duration, 0.0, 1.0)
-        coasting = np.outer(self._duration * share * (1 - share) ** 2, self._velocity)
-        return self._start + np.outer(share**2 * (3 - 2 * share), self._leg) + coasting
+        coasting = np.outer(self._duration * share * (1 - share) ** 2, self._start.velocity)
+        share = np.minimum(_spooled(times, self._turning + 1e-9) / self._duration, 1.0)
+        return self._start.position + np.outer(share**2 * (3 - 2 * share), self._leg) + coasting
 
 
 def _closed_curve(points: Array, box: Array) -> tuple[CubicSpline, Array]:
@@ -52,8 +74,9 @@ def _closed_curve(points: Array, box: Array) -> tuple[CubicSpline, Array]:
 class Loop:
     """A smooth closed curve through distinct waypoints, begun from rest near `start`."""
 
-    def __init__(self, points: Array, start: Array, speed: float, box: Array) -> None:
-        points = np.roll(points, -np.linalg.norm(points - start, axis=1).argmin(), axis=0)
+    def __init__(self, points: Array, start: Start, speed: float, box: Array) -> None:
+        nearest = np.linalg.norm(points - start.position, axis=1).argmin()
+        points = np.roll(points, -nearest, axis=0)
         self._curve, self._along = _closed_curve(points, box)
         bends = np.linalg.norm(self._curve(self._along, 2), axis=1)
         stretch = np.linalg.norm(self._curve(self._along, 1), axis=1)  # Metres per m of chord.
@@ -66,20 +89,20 @@ class Loop:
         laps = np.minimum.accumulate((laps + ramp)[::-1])[::-1] - ramp
         speeds = np.sqrt(np.split(laps, 3)[1])
         self._times = np.append(0.0, (steps / np.minimum(speeds, np.roll(speeds, -1))).cumsum())
-        self._approach = Trip(start - points[0], np.zeros(3), np.zeros(3), speed)
+        self._approach = Trip(start, points[0], speed)
+        self._spool_up = _SPOOL_UP + _turning_time(start, self._curve(0.0, 1))
 
     def positions(self, times: Array) -> Array:
-        times = np.maximum(times, 0.0)
-        in_lap = (times + _SPOOL_UP * np.expm1(-times / _SPOOL_UP)) % self._times[-1]
+        in_lap = _spooled(times, self._spool_up) % self._times[-1]
         on_curve = self._curve(np.interp(in_lap, self._times, self._along))
-        return on_curve + self._approach.positions(times)
+        return on_curve - self._curve(0.0) + self._approach.positions(times)
 
 
-def through(points: Array, start: Array, velocity: Array, speed: float, box: Array) -> Reference:
+def through(points: Array, start: Start, speed: float, box: Array) -> Reference:
     distinct = points[np.any(points != np.roll(points, 1, axis=0), axis=1)]
     if len(distinct):
         return Loop(distinct, start, speed, box)
-    return Trip(start, velocity, points[0], speed)
+    return Trip(start, points[0], speed)
 
 
 def motion(reference: Reference, times: Array) -> Array:

@@ -1,0 +1,1 @@
+../../config/four_fixed.yaml

@@ -1,0 +1,1 @@
+../../config/push_only.yaml

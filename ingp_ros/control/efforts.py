@@ -1,0 +1,39 @@
+"""Commands as the controller thinks of them: zero at rest, and one at the farther limit.
+
+A thrust and its tilt servo become the force's two components, along the servo's centre and across
+it. The dynamics are nearly linear in those, but not in thrust and tilt.
+"""
+
+import math
+
+import numpy as np
+
+from ingp_ros.compiled.jit import Array
+from ingp_ros.control.options import ControlSettings
+
+
+class Efforts:
+    def __init__(self, settings: ControlSettings) -> None:
+        self._limits, self.pairs = settings.limits, settings.pairs
+        self._thrusts, self._tilts = self.pairs.T
+        self._rest = np.clip(settings.stop, *self._limits)
+        self._rest[self._tilts] = self._limits[:, self._tilts].mean(axis=0)
+        self.span = np.abs(self._limits - self._rest).max(axis=0)
+        self.low, self.high = (self._limits - self._rest) / np.where(self.span, self.span, 1.0)
+        self._directions = np.where(self.high[self._thrusts] > 0, 1.0, -1.0)
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def clip(self, efforts: Array) -> Array:
+        return np.clip(efforts, self.low, self.high)
+
+    def commands(self, efforts: Array) -> Array:
+        """(..., m) -> (..., m), within the limits."""
+        shares = self.clip(efforts)
+        if len(self.pairs):
+            along, across = shares[..., self._thrusts], shares[..., self._tilts]
+            sign = np.where(along == 0, self._directions, np.sign(along))
+            shares[..., self._thrusts] = sign * np.hypot(along, across)
+            shares[..., self._tilts] = np.arctan2(sign * across, np.abs(along)) / (math.pi / 2)
+        return np.clip(self._rest + self.span * shares, *self._limits)
