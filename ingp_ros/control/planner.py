@@ -21,6 +21,7 @@ _EFFORT, _JERK = 0.01, 0.2  # Per m/s² that a motor gives, and per change of th
 _REVERSAL = 1.0  # Per m/s² across a tilted thrust as it reverses.
 _SWING = 0.03  # Per rad/s of roll and pitch.
 _WALL = 5.0  # Per m too near one.
+_WHIRL, _FASTEST_TURN = 5.0, 0.5  # Per rad/s beyond so many.
 _COURSE = 0.5  # Per rad, under way. The next three apply at rest.
 _TURN = 0.2  # Per rad/s. Without it, a sideways drift is answered by endless pirouettes.
 _HEADING = 0.15  # Per rad from a goal's heading.
@@ -80,6 +81,7 @@ def _state_residuals(task: Task, states: Array, dt: float) -> Array:
         _SWING * later[..., 9:11],
         _TURN * (1 - travelling) * later[..., 11],
         _COURSE * travelling * off,
+        _WHIRL * np.maximum(np.abs(later[..., 11]) - _FASTEST_TURN, 0.0),
         arrival,
     ]
     if task.heading is None:
