@@ -38,7 +38,7 @@ PIDS = {
     )),
 }
 # fmt: on
-OBSERVER_TIME = 1.0  # s. The best on the tuning seeds, by --tune-observer.
+OBSERVER_TIME = 1.0  # s; --tune-observer compares others.
 VARIANTS = ("Learning", "Frozen", "Frozen, with observer", "True dynamics", *PIDS)
 
 
