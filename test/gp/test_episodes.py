@@ -42,7 +42,8 @@ def test_a_faulty_sensor_leaves_no_trace(length, channels, level, scatter, rando
     seen[300 : 300 + length, channels] = random.normal(level, scatter, (length, len(channels)))
     toy.feed(model, *samples(seen, commands))
     assert np.abs(model.samples().X).max() < 2 and model.n_samples > 580 - length
-    assert relative_error(model) < 0.015
+    model.interrupt()
+    assert relative_error(model) < 0.015 and model.predict(np.zeros(4), True)[1].max() < 0.02
 
 
 def test_a_stuck_input_leaves_no_trace_in_a_full_model():

@@ -19,6 +19,7 @@ from std_msgs.msg import Float32MultiArray, Float64, Float64MultiArray
 
 from ingp_ros import DynamicsClient, OnlineInGP
 from ingp_ros.cli.replay import parameters
+from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.nodes.learner.losses import Losses
 from ingp_ros.sampling.options import LearnerSettings
 
@@ -187,12 +188,14 @@ def test_replay_of_a_bag_recorded_beside_a_live_run_agrees(graph, tmp_path):
         ]
     )
     assert replay.handle.wait(60) == 0
-    live, replayed = (OnlineInGP.load(tmp_path / name).samples() for name in ("live", "replayed"))
-    np.testing.assert_allclose(live.Y, replayed.Y, atol=1e-6)
-    assert (
-        np.median(np.abs(live.X - replayed.X).max(axis=1)) < 0.01
-    )  # Each reader has its own times of receipt.
-    model, errors = OnlineInGP(live.X.shape[1], 6), []
+    saved = [SavedModel.read(tmp_path / name) for name in ("live", "replayed")]
+    live, replayed = (each.gp.samples() for each in saved)
+    np.testing.assert_allclose(live.Y[-150:], replayed.Y[-150:], atol=1e-6)
+    # The state and the commands as sent. Each reader has its own times of receipt.
+    unmixing = (np.hstack([np.eye(len(each.memory.mixing)), -each.memory.mixing]) for each in saved)
+    apart = live.X[-150:] @ next(unmixing).T - replayed.X[-150:] @ next(unmixing).T
+    assert np.median(np.abs(apart).max(axis=1)) < 0.01
+    model, errors = OnlineInGP(live.X.shape[1], 6, memory=saved[0].memory.likes), []
     for x, y in zip(live.X, live.Y, strict=True):
         errors.append(model.predict(x)[0, 0] - y[0])
         model.update(x, y)

@@ -67,6 +67,7 @@ CHANGE_PRIOR, BURST_PRIOR, BURST_DECAY = -6.0, -5.0, 0.8
 SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
 CONFIDENCE = 0.95  # The probability at which a change is reported.
 HEDGE_FROM = 0.03  # Below this probability, a hedge is not worth its fit.
+MIX_TOLERANCE = 3.0  # A kind of change that is expected this much too little is reported twice.
 UNSEEN_SHARE = 0.5  # Of a change's size, for outputs that do not show it yet.
 
 # Tuning

@@ -69,6 +69,8 @@ def _needs_scaling(state: ModelState) -> bool:
 
 def _rescale(state: ModelState) -> None:
     samples, faulty = state.samples, state.samples.find_faults()
+    for gp in state.outputs if faulty.any() else ():
+        gp.undo_regimes(int(faulty.argmax()))
     samples.drop(faulty)
     estimate, interval = samples.estimate_scaling(), samples.count // 4
     if faulty.any() or scaling.differs(samples.scaling, estimate):

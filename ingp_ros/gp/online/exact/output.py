@@ -119,6 +119,13 @@ class OutputGP:
         posterior.rebuild(exact, self.covariance, design, recent, samples.size, self.row)
         self.n_rebuilds += 1
 
+    def undo_regimes(self, position: int) -> None:
+        """Those that began from this position in the order on. It takes effect at a rebuild."""
+        covariance, held = self.covariance, self.samples.held
+        before = held[max(0, position - 1)]
+        for marks in covariance.regime, covariance.gain, covariance.current:
+            marks[held[position:]] = marks[before]
+
     def start_regime(self, slots: Indices, mix: Array, size: float) -> None:
         """Move the newest samples to a regime of their own, and trust them again.
 
@@ -141,13 +148,22 @@ class OutputGP:
         covariance.current[:] = 0.0
         covariance.current[slots] = 1.0
         learned = np.exp(amplitudes[REGIME])
-        if not progress.former_changes:  # Or the mix is in use, and only tuning may alter it.
-            amplitudes[REGIME] = np.log(learned.sum() * mix)
+        wanted, kept = learned.sum() * mix, learned * bool(progress.former_changes)
+        # Earlier regimes share the mix, so altering theirs costs a fresh solve.
+        must_solve = bool(
+            progress.former_changes and (wanted > constants.MIX_TOLERANCE * kept).any()
+        )
+        if must_solve or not progress.former_changes:
+            amplitudes[REGIME] = np.log(np.maximum(kept, wanted))
         self.named.change[:] = 0.0, np.log(size / learned.sum())
 
         self.history.surprise[slots] = 0.0
         recent = self.history.recent
         recent[slots] = self.running.recent_noise[0] = recent[slots[0]]
+        if must_solve:
+            self.posterior.extra[slots] = 0.0
+            self.rebuild()
+            return
         self.apply_hyperparameters()
         design, used = self.samples.design, self.samples.size
         posterior.readmit(self.posterior, covariance, design, recent, slots, used, self.row)
