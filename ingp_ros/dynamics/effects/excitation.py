@@ -18,6 +18,7 @@ from ingp_ros.gp.online.predictor.evaluation import Mean
 _WIDEST = 3.0  # The prior std of an unexcited effect, in output scales per command scale.
 _USUAL = 4.0
 _CHANCE = 3.5**2  # A weight must pass so many standard errors to count as feedback.
+_MOST_REVEALED = 30.0  # A reaction explains away no more noise than this; the rest is an effect.
 _RIDGE = 1e-6
 
 
@@ -44,25 +45,29 @@ def _precision(z: Array) -> Array:
 
 
 def _reaction(
-    memory: Memory, z: Array, own: Array, y: Array, inverse: Array
+    memory: Memory, z: Array, weights: Array, y: Array, noise: Array, inverse: Array
 ) -> tuple[Array, Array]:
-    """The variance of each command's `own` part that is a controller's reaction within the
+    """The variance of each command, less the others, that is a controller's reaction within the
     step, and that of each output's surprise to one who knows only the past.
 
     `z` has the commands' own past too, or the state that a held command has caused would seem
     to cause it.
     """
-    past = np.delete(z, memory.in_features, axis=1)
+    past, commands = np.delete(z, memory.in_features, axis=1), memory.in_features
+    own = z[:, commands] @ weights[:, commands].T
     precision = _precision(past)
     targets = np.hstack([own, y])
-    weights = precision @ (past.T @ targets) / len(z)
-    unforeseen, m = (targets - past @ weights).var(axis=0), own.shape[1]
+    fitted = precision @ (past.T @ targets) / len(z)
+    unforeseen, m = (targets - past @ fitted).var(axis=0), own.shape[1]
+    surprise = np.minimum(unforeseen[m:], _MOST_REVEALED * noise)
     sources, jitter = [index for index, _ in memory.sampled.features], np.zeros(z.shape[1])
     for output, (index, _) in enumerate(memory.sampled.targets):
-        jitter[np.flatnonzero(np.equal(sources, index))] = unforeseen[m + output]
-    by_chance = _CHANCE * np.outer(unforeseen[:m], precision.diagonal()) / len(z)
-    feedback = weights[:, :m].T ** 2 * (by_chance < weights[:, :m].T ** 2)
-    return feedback @ np.delete(jitter * inverse**2, memory.in_features), unforeseen[m:]
+        jitter[np.flatnonzero(np.equal(sources, index))] = surprise[output]
+    jitter, feedback = jitter * inverse**2, fitted[:, :m].T ** 2
+    feedback *= feedback > _CHANCE * np.outer(unforeseen[:m], precision.diagonal()) / len(z)
+    # Feedback shows with and without the commands' past; each alone has false cases.
+    without = weights**2 @ jitter[: weights.shape[1]]
+    return np.minimum(feedback @ np.delete(jitter, commands), without), surprise
 
 
 def measure(memory: Memory, held: HeldSamples, mean: Mean) -> Excitation:
@@ -91,10 +96,9 @@ def measure(memory: Memory, held: HeldSamples, mean: Mean) -> Excitation:
     left_over = 1.0 / precision[columns, columns]  # Its variance, of the command's.
     weights = precision[columns] * left_over[:, None]
 
-    own = z[:, memory.in_features] @ weights[:, memory.in_features].T  # Less the other commands.
-    reaction, surprise = _reaction(memory, z, own, y, inverse)
-    reactive = np.minimum(reaction / left_over, 1.0)
     noise = np.median(held.noise_std, axis=0) ** 2
+    reaction, surprise = _reaction(memory, z, weights, y, noise, inverse)
+    reactive = np.minimum(reaction / left_over, 1.0)
     unexplained = noise[:, None] + np.outer(np.maximum(surprise - noise, 0.0), reactive**2)
     errors, prior = (
         unexplained * (1 / n + reactive) / left_over,
