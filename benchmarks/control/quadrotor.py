@@ -14,7 +14,7 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics.nominal.physics import SymbolicPhysics
 from ingp_ros.sampling.channels import Channels
 
-SECONDS, SETTLING, TUNING_SEEDS, FIRST_SEED = 40.0, 2.0, (0, 1), 100
+SECONDS, SETTLING, FIRST_SEED = 40.0, 2.0, 100
 COLUMNS = ["RMS before, mm", "RMS after, mm", "From 2 s after, mm", "Peak after, mm", "Solve, ms"]
 TARGETS = [  # The rival's row, the column, and the largest ratio.
     ("RMS after, to the observer's", 1, 1, 0.35),
@@ -22,7 +22,7 @@ TARGETS = [  # The rival's row, the column, and the largest ratio.
     ("RMS before, to the physics'", 0, 0, 1.05),
     ("Solve, to the physics'", 0, 4, 1.5),
 ]
-OBSERVER = (1.0, 0.0, True)  # The best that `--tune` finds.
+OBSERVER = (0.6, 0.0, False)  # Higher gains win short flights, but oscillate or crash in these.
 
 
 class TimedMpc(Mpc):
@@ -78,11 +78,11 @@ class Rival:
         return slopes[..., :12] + np.eye(12), slopes[..., 12:], c
 
 
-def score(controller: Callable, seed: int, lag: float, seconds: float = SECONDS) -> Array:
+def score(controller: Callable, seed: int, lag: float) -> Array:
     """The figures of COLUMNS. They are infinite for a flight on which the QP fails."""
     mpc = TimedMpc()
     try:
-        errors = 1000 * np.array(list(fly(controller(mpc), seconds, seed, lag)))
+        errors = 1000 * np.array(list(fly(controller(mpc), SECONDS, seed, lag)))
     except RuntimeError:
         return np.full(len(COLUMNS), np.inf)
     before, after = np.array_split(errors, 2)
@@ -90,10 +90,11 @@ def score(controller: Callable, seed: int, lag: float, seconds: float = SECONDS)
     return np.array([*rms, after.max(), 1000 * np.median(mpc.times)])
 
 
-def tune(lag: float) -> None:
+def tune(seeds: range, lag: float) -> None:
+    """On the very flights that are scored, which favours the observer."""
     rows = []
     for gains in product((0.4, 0.6, 0.8, 1.0), (0.0, 0.05), (False, True)):
-        runs = [score(observer(gains), seed, lag, SECONDS / 2) for seed in TUNING_SEEDS]
+        runs = [score(observer(gains), seed, lag) for seed in seeds]
         rows.append([*gains, round(np.mean(runs, axis=0)[1], 1)])
     print_table(["Force gain", "Torque gain", "World frame", COLUMNS[1]], rows)
 
@@ -102,14 +103,13 @@ def observer(gains: tuple[float, float, bool]) -> Callable:
     return lambda mpc: Rival(mpc, *gains)
 
 
-def compare(n_seeds: int, lag: float) -> None:
+def compare(seeds: range, lag: float) -> None:
     controllers = {
         "Physics alone": Rival,
         "Disturbance observer": observer(OBSERVER),
         "Learning, `model_trusting`": learning,
         "Learning, `model`": lambda mpc: learning(mpc, trusts_outliers=False),
     }
-    seeds = range(FIRST_SEED, FIRST_SEED + n_seeds)
     runs = np.array([[score(each, seed, lag) for each in controllers.values()] for seed in seeds])
     means = runs.mean(axis=0)
     rows = [[name, *row.round(1)] for name, row in zip(controllers, means, strict=True)]
@@ -129,10 +129,8 @@ def main() -> None:
     parser.add_argument("--lag", type=float, default=0.06, help="of the motors, in s")
     parser.add_argument("--tune", action="store_true", help="search the observer's gains")
     options = parser.parse_args()
-    if options.tune:
-        tune(options.lag)
-    else:
-        compare(options.seeds, options.lag)
+    seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
+    (tune if options.tune else compare)(seeds, options.lag)
 
 
 if __name__ == "__main__":
