@@ -75,7 +75,7 @@ def test_kernel_matrices_follow_their_formulas_and_are_positive(kind, n_inputs, 
     units, readout = random_units(random, count, n_inputs), random.normal(size=(count, n_inputs))
     kernel = gram.Kernel(kind, 1.0, random.uniform(0.05, 1, n_inputs), units, readout)
     matrix = gram.covariance(kernel, points, points)
-    np.testing.assert_allclose(matrix, dense.shape_matrix(kernel, points, points), atol=1e-12)
+    np.testing.assert_allclose(matrix, dense.kernel_matrix(kernel, points, points), atol=1e-12)
     assert np.linalg.eigvalsh(matrix).min() > -1e-10
 
 
@@ -109,7 +109,7 @@ def test_bad_arguments_are_refused(arguments):
 
 def test_it_matches_scikit_learn_and_works_in_its_tools():
     selection = pytest.importorskip("sklearn.model_selection")
-    from rivals import sklearn_gp
+    from benchmarks.speed.rivals import sklearn_gp
 
     X, y = benchmark_set("A", 0)
     y = (y - y.mean()) / y.std()
