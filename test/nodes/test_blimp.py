@@ -95,8 +95,8 @@ def test_a_whole_flight(graph):
         graph.record("blimp/motor_command", Float64MultiArray),
     )
     goals = graph.node.create_publisher(PoseStamped, "blimp/goal", 1)
-    graph.until(
-        lambda: graph.health()["samples_held"] > 160 and "on the model" in controller.output,
+    graph.until(  # In the first minute, ballast may be followed as drift and never reported.
+        lambda: graph.health()["samples_held"] > 400 and "on the model" in controller.output,
         timeout=240,  # On a busy machine, the simulator slows down for the other nodes.
     )
     assert plans[-1].header.frame_id == "odom" and len(plans[-1].poses) == 37  # 9 s by 0.25.
