@@ -27,7 +27,7 @@ AMPLITUDES = (
 TIME_SCALES = (300, 5)  # Of the slow drift (a battery) and the fast one (a gust).
 TYPICAL_NOISE = 0.05
 # The variance of a memory weight: on the output's own past, on another's, and on an input's.
-MEMORY_VARIANCES = (0.05, 0.002, 0.1)
+MEMORY_VARIANCES = (0.07, 0.001, 0.1)
 # Standard deviations of the logarithms. The last four are shared, so that one input's or one
 # term's hyperparameters can fade together.
 AMPLITUDE_STD, PRECISION_STD, RATE_STDS, CHANGE_STDS = 1.1, 1.5, (0.7, 1.0), (0.3, 3.0)
