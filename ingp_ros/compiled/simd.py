@@ -1,4 +1,4 @@
-"""Vectors of eight doubles for compiled code.
+"""Vectors of eight doubles, or of 32 singles, for compiled code.
 
 numba's own vectoriser gives up on exponentials and on loops that write to several arrays.
 These are LLVM's generic vectors, which it lowers to AVX-512, AVX2, NEON or scalars as the
@@ -15,14 +15,14 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 from ingp_ros.compiled.jit import Array, helper
 
-LANES = 8
+LANES, SINGLE_LANES = 8, 32
 Vector = Any  # Exists in compiled code only.
+Singles = NDArray[np.float32]
 
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(64), LANES)
 _LANE = ir.IntType(32)
 
 
@@ -39,29 +39,43 @@ def aligned_zeros(*shape: int) -> Array:
     return block[start : start + size].reshape(shape)
 
 
+def aligned_singles(*shape: int) -> Singles:
+    size = math.prod(shape)
+    return aligned_zeros(size // 2 + 1).view(np.float32)[:size].reshape(shape)
+
+
 class _VectorType(numba.types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="ingp_vector")
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(name=f"ingp_vector_{element}")
 
 
-_vector = _VectorType()
+_vector, _singles = _VectorType(numba.float64, LANES), _VectorType(numba.float32, SINGLE_LANES)
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _DOUBLES)
+    def __init__(self, manager: Any, kind: Any) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
 
 def _shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(value, value, ir.Constant(ir.VectorType(_LANE, LANES), lanes))
+    order = ir.Constant(ir.VectorType(_LANE, len(lanes)), lanes)
+    return builder.shuffle_vector(value, value, order)
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    if value.type == _DOUBLES:
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, kind: Any) -> Any:
+    if given == kind:
         return value
-    first = builder.insert_element(ir.Constant(_DOUBLES, None), value, _LANE(0))
-    return _shuffle(builder, first, [0] * LANES)
+    empty = ir.Constant(context.get_value_type(kind), None)
+    number = context.cast(builder, value, given, kind.element)
+    return _shuffle(builder, builder.insert_element(empty, number, _LANE(0)), [0] * kind.lanes)
+
+
+def _vector_in(array: Any) -> Any:
+    kinds = {kind.element: kind for kind in (_vector, _singles)}
+    return kinds.get(array.dtype) if array.layout == "C" else None
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -70,21 +84,17 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     is_tuple = isinstance(index_type, numba.types.BaseTuple)
     index = cgutils.unpack_tuple(builder, args[1]) if is_tuple else [args[1]]
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(pointer, _DOUBLES.as_pointer())
-
-
-def _is_contiguous_doubles(array: Any) -> bool:
-    return bool(array.layout == "C" and array.dtype == numba.float64)
+    return builder.bitcast(pointer, context.get_value_type(_vector_in(array_type)).as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """load(array, index): the eight elements from `index` on, along the last axis."""
+    """load(array, index): a vector of the elements from `index` on, along the last axis."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=8)
+        return builder.load(_address(context, builder, signature, args), align=4)
 
-    return (_vector(array, index), generate) if _is_contiguous_doubles(array) else None
+    return (kind(array, index), generate) if (kind := _vector_in(array)) else None
 
 
 @intrinsic
@@ -92,16 +102,24 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """store(array, index, vector): the reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
 
-    signature = numba.void(array, index, _vector)
-    return (signature, generate) if _is_contiguous_doubles(array) else None
+    return (numba.void(array, index, value), generate) if value == _vector_in(array) else None
+
+
+def _generate_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _broadcast(context, builder, args[0], signature.args[0], signature.return_type)
 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
     """splat(number): that number in every lane."""
-    return _vector(numba.float64), lambda _, builder, __, args: _broadcast(builder, args[0])
+    return _vector(numba.float64), _generate_splat
+
+
+@intrinsic
+def splat_singles(_: Any, value: Any) -> Any:
+    return _singles(numba.float64), _generate_splat
 
 
 @intrinsic
@@ -125,7 +143,7 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *args), *args)
 
-    return _vector(_vector, _vector), generate
+    return left(left, left), generate
 
 
 @intrinsic
@@ -133,7 +151,7 @@ def sqrt(_: Any, value: Any) -> Any:
     """sqrt(vector), lane by lane."""
 
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        function_type = ir.FunctionType(_DOUBLES, [_DOUBLES])
+        function_type = ir.FunctionType(args[0].type, [args[0].type])
         name = f"llvm.sqrt.v{LANES}f64"
         return builder.call(
             cgutils.get_or_insert_function(builder.module, function_type, name), args
@@ -145,21 +163,30 @@ def sqrt(_: Any, value: Any) -> Any:
 @intrinsic
 def _low_bits_as_exponent(_: Any, value: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], _INTEGERS)
-        return builder.bitcast(builder.shl(bits, ir.Constant(_INTEGERS, [52] * LANES)), _DOUBLES)
+        integers = ir.VectorType(ir.IntType(value.element.bitwidth), value.lanes)
+        shift = ir.Constant(integers, [np.finfo(value.element.name).nmant] * value.lanes)
+        return builder.bitcast(builder.shl(builder.bitcast(args[0], integers), shift), args[0].type)
 
-    return _vector(_vector), generate
+    return value(value), generate
 
 
 def _define_arithmetic(operation: Callable[..., Any], instruction: str) -> None:
-    operands = [(_vector, _vector), (_vector, numba.float64), (numba.float64, _vector)]
+    results = {
+        pair: kind
+        for kind in (_vector, _singles)
+        for other in (kind, kind.element, numba.float64)
+        for pair in ((kind, other), (other, kind))
+    }
 
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        left, right = (_broadcast(builder, value) for value in args)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = (
+            _broadcast(context, builder, *each, signature.return_type)
+            for each in zip(args, signature.args, strict=True)
+        )
         return getattr(builder, instruction)(left, right, flags=["contract"])
 
-    type_callable(operation)(lambda _: lambda a, b: _vector if (a, b) in operands else None)
-    for pair in operands:
+    type_callable(operation)(lambda _: lambda a, b: results.get((a, b)))
+    for pair in results:
         lower_builtin(operation, *pair)(generate)
 
 
@@ -168,9 +195,11 @@ for _name in ("add", "sub", "mul", "truediv"):
         _define_arithmetic(getattr(operator, _prefix + _name), "f" + _name.removeprefix("true"))
 
 # Adding this rounds to an integer k, and leaves k + 1023, the exponent of 2^k, in the low bits.
-_ROUNDER = 1.5 * 2.0**52 + 1023.0
+_ROUNDER, _SINGLE_ROUNDER = 1.5 * 2.0**52 + 1023.0, 1.5 * 2.0**23 + 127.0
 _LN2 = math.log(2.0)
 _TAYLOR = tuple(1.0 / math.factorial(power) for power in range(12, -1, -1))
+_NODES = 0.5 * np.polynomial.chebyshev.chebpts1(6)
+_POWERS_OF_TWO = tuple(np.polyfit(_NODES, 2.0**_NODES, len(_NODES) - 1).tolist())
 
 
 @helper
@@ -186,12 +215,33 @@ def exp_minus(x: Vector) -> Vector:
 
 
 @helper
+def exp2_singles(x: Vector) -> Vector:
+    """2^x for x < 127, to 3e-7. It stops at 2^-40, for the same reason."""
+    x = maximum(x, splat_singles(-40.0))
+    rounded = x + _SINGLE_ROUNDER
+    rest, series = x - (rounded - _SINGLE_ROUNDER), splat_singles(_POWERS_OF_TWO[0])
+    for coefficient in _POWERS_OF_TWO[1:]:
+        series = series * rest + coefficient
+    return series * _low_bits_as_exponent(rounded)
+
+
+@helper
 def dot(left: Array, right: Array, size: int) -> float:
     """The dot product of the first `size` elements, a whole number of vectors."""
     products = splat(0.0)
     for j in range(0, size, LANES):
         products += load(left, j) * load(right, j)
     return total(products)
+
+
+@helper
+def ragged_dot(left: Array, right: Array, size: int) -> float:
+    """As `dot`, for any size."""
+    whole = size // LANES * LANES
+    products = dot(left, right, whole)
+    for j in range(whole, size):
+        products += left[j] * right[j]
+    return products
 
 
 @helper

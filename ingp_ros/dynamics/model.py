@@ -1,5 +1,6 @@
 """The learned dynamics at one moment, in terms of a robot's states and commands. Immutable."""
 
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
+from ingp_ros.compiled.simd import SINGLE_LANES
 from ingp_ros.dynamics import motion, propagation
 from ingp_ros.dynamics.effects.excitation import Excitation, measure
 from ingp_ros.dynamics.effects.gains import Gains, step_gains
@@ -16,12 +18,14 @@ from ingp_ros.dynamics.memory.layout import Memory, WholeChannels
 from ingp_ros.dynamics.nominal.physics import Nominal, physics_of
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.gp.online.model import OnlineInGP
-from ingp_ros.gp.online.predictor.evaluation import NO_JACOBIANS, Predictor, means, scratch_for
+from ingp_ros.gp.online.predictor import batch as batches
+from ingp_ros.gp.online.predictor.batch import NO_TABLES, Tables
+from ingp_ros.gp.online.predictor.evaluation import Predictor, means, scratch_for
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.decoding import LARGEST_VALUE
 from ingp_ros.sampling.geometry import wrap
 
-_BLOCK = 32  # Plans whose derivatives are held at once.
+_MANY = 200  # Plans from which a rollout is worth single precision.
 
 
 def _vectors(values: ArrayLike, names: tuple[str, ...], what: str, least_axes: int = 1) -> Array:
@@ -39,9 +43,13 @@ def _vectors(values: ArrayLike, names: tuple[str, ...], what: str, least_axes: i
 
 def _flat(array: Array, batch: tuple[int, ...], axes: int = 1) -> Array:
     own = array.shape[-axes:]
-    return np.array(np.broadcast_to(array, batch + own), order="C").reshape(
-        np.prod(batch, dtype=int), *own
-    )
+    whole = array if array.shape == batch + own else np.broadcast_to(array, batch + own)
+    return np.array(whole, order="C").reshape(math.prod(batch), *own)
+
+
+def _step_major(array: Array) -> Array:
+    """(plans, steps, n) as rows, a step at a time."""
+    return _flat(array.swapaxes(0, 1), array.shape[1::-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,40 +158,78 @@ class DynamicsModel:
         doubt, _ = self._doubt_and_noise(self._points(states, commands))
         return doubt.reshape(*batch, doubt.shape[1])
 
-    def _doubt_and_noise(self, points: Array) -> tuple[Array, Array]:
-        _, std, noise = self.assess(points)
-        return np.sqrt(np.maximum(std**2 - noise**2, 0.0)), np.minimum(noise, std)
+    def _doubt_and_noise(self, points: Array, tables: Tables = NO_TABLES) -> tuple[Array, Array]:
+        std, noise = batches.deviations(self.predictor, tables, points)
+        variance = std**2 + self.excitation.variance(points)
+        return np.sqrt(np.maximum(variance - noise**2, 0.0)), np.minimum(noise, np.sqrt(variance))
 
-    def _derivatives(self, states: Array, commands: Array, points: Array) -> list[Array]:
-        """Of the next state, by the state, the command and the learned change."""
-        n, m, p = states.shape[1], commands.shape[1], len(self.channels.outputs)
-        jacobians = np.zeros((len(points), p, points.shape[1]))
-        changes = means(self.predictor.mean, points, jacobians)
-        out, work = np.zeros((len(points), n, n + 2 * m + p)), np.empty((3, n + 2 * m + p))
-        motion.chain(self._layout, states, commands, changes, jacobians, work, out)
-        return [out[..., :n], out[..., n : n + m], out[..., n + 2 * m :]]
+    def _step(self, states: Array, commands: Array, slopes: Array, changes: Array) -> Array:
+        """The next states, given the learned changes."""
+        after = np.empty_like(states)
+        motion.advance_all(self._layout, states, commands, slopes, changes, after)
+        return after
+
+    def _own_slopes(self, states: Array, commands: Array, changes: Array) -> Array:
+        """What `motion.fixed_slopes` leaves out of the first channels' derivatives. They are by the
+        measured state, the command and the learned change, joined."""
+        columns = len(self.channels.measured) + commands.shape[1] + changes.shape[1]
+        own = np.zeros((len(states), motion.POSE * self.channels.is_body, columns))
+        if own.size:
+            motion.pose_slopes(self._layout, states, changes, np.empty((3, columns)), own)
+        return own
+
+    def _learned_slopes(self, states: Array, commands: Array, jacobians: Array, n: int) -> Array:
+        """Of the learned change, by the first n of the state and the command."""
+        slopes = np.zeros((*jacobians.shape[:2], n))
+        motion.chain(self._layout, states, commands, jacobians, slopes)
+        return slopes
+
+    def _learned(self, states: Array, commands: Array) -> tuple[Array, Array]:
+        """The learned changes, and their Jacobians by the GP's inputs."""
+        jacobians = np.zeros((len(states), *self.memory.shape[::-1]))
+        return means(self.predictor.mean, self._points(states, commands), jacobians), jacobians
+
+    def _linearized(self, state: ArrayLike, command: ArrayLike, with_c: bool) -> Any:
+        batch, states, commands = self._pair(state, command)
+        changes, jacobians = self._learned(states, commands)
+        (n, m), p, known = (states.shape[1], commands.shape[1]), changes.shape[1], len(self.channels.measured)
+        fixed, own = motion.fixed_slopes(self.memory), self._own_slopes(states, commands, changes)
+        learned = self._learned_slopes(states, commands, jacobians, n + m)
+        both = fixed[:, -p:] @ learned
+        both += fixed[:, : n + m]
+        first = both[:, : own.shape[1]]
+        first += own[..., -p:] @ learned
+        first[..., :known] += own[..., :known]
+        first[..., n:] += own[..., known:-p]
+        terms = A, B = [both[..., :n], both[..., n:]]
+        if self._is_measured_only(state):
+            terms = A, B = [A[:, :known, :known], B[:, :known] + A[:, :known, known:] @ self.memory.steady]
+        if with_c:
+            after = self._unwrapped(states, self._step(states, commands, np.zeros(m), changes))
+            n = A.shape[1]
+            terms.append(after[:, :n] - (A @ states[:, :n, None] + B @ commands[..., None])[..., 0])
+        return tuple(term.reshape(*batch, *term.shape[1:]) for term in terms)
+
+    def _unwrapped(self, before: Array, after: Array) -> Array:
+        if self.channels.is_body:
+            after[..., 3:6] = before[..., 3:6] + wrap(after[..., 3:6] - before[..., 3:6])
+        return after
 
     def linearize(self, state: ArrayLike, command: ArrayLike) -> tuple[Array, Array]:
         """A and B: the derivatives of the next state by the state and by the command."""
-        batch, states, commands = self._pair(state, command)
-        A, B, _ = self._derivatives(states, commands, self._points(states, commands))
-        if self._is_measured_only(state):
-            n = len(self.channels.measured)
-            A, B = A[:, :n, :n], B[:, :n] + A[:, :n, n:] @ self.memory.steady
-        return A.reshape(*batch, *A.shape[1:]), B.reshape(*batch, *B.shape[1:])
+        return self._linearized(state, command, with_c=False)
 
     def advance(self, state: ArrayLike, command: ArrayLike) -> Array:
         """The next state for a solver: a body's angles go on past ±π, unlike a rollout's."""
-        after = self.rollout(state, np.expand_dims(np.atleast_1d(command), -2))
-        if self.channels.is_body:
-            after[..., 1, 3:6] = after[..., 0, 3:6] + wrap(after[..., 1, 3:6] - after[..., 0, 3:6])
-        return after[..., 1, :]
+        batch, states, commands = self._pair(state, command)
+        changes = means(self.predictor.mean, self._points(states, commands))
+        after = self._step(states, commands, np.zeros(commands.shape[1]), changes)
+        n = np.shape(state)[-1]
+        return self._unwrapped(states, after)[:, :n].reshape(*batch, n)
 
     def affine(self, state: ArrayLike, command: ArrayLike) -> tuple[Array, Array, Array]:
         """A, B and c of next ≈ A · state + B · command + c, for each stage of a plan."""
-        (A, B), after = self.linearize(state, command), self.advance(state, command)
-        by_state, by_command = A @ np.expand_dims(state, -1), B @ np.expand_dims(command, -1)
-        return A, B, after - (by_state + by_command)[..., 0]
+        return self._linearized(state, command, with_c=True)
 
     def gains(self, state: ArrayLike, command: ArrayLike, seconds: float = 1.0) -> Gains:
         """How far each output has moved after `seconds`, per unit of a step from `command`."""
@@ -203,7 +249,10 @@ class DynamicsModel:
     def rollout(
         self, state: ArrayLike, commands: ArrayLike, return_std: bool = False
     ) -> Array | tuple[Array, Array]:
-        """Commands (..., steps, m) -> states (..., steps + 1, n), of which the first is `state`."""
+        """Commands (..., steps, m) -> states (..., steps + 1, n), of which the first is `state`.
+
+        Hundreds of plans are evaluated in single precision, if that is accurate enough.
+        """
         plans = _vectors(commands, self.channels.signals, "commands", least_axes=2)
         return self.follow(state, plans, np.zeros(plans.shape[-2:]), return_std)
 
@@ -216,47 +265,60 @@ class DynamicsModel:
         plans = _flat(plans, batch, axes=2)
         states = np.empty((len(plans), steps + 1, starts.shape[1]))
         states[:, 0], slopes = starts, np.array(slopes, dtype=float, order="C")
-        self._roll(plans, slopes, states)
-        n = np.shape(state)[-1]
+        n, tables = np.shape(state)[-1], self._tables if len(plans) >= _MANY else NO_TABLES
+        std = np.zeros((len(plans) * return_std, steps + 1, n))
+        for first in range(0, len(plans) if steps else 0, SINGLE_LANES):
+            part = slice(first, first + SINGLE_LANES)
+            trace = self._new_trace(len(plans[part]), steps, return_std)
+            self._roll(tables, plans[part], slopes, states[part], trace)
+            if return_std:
+                doubt, noise = self._doubt_and_noise(trace.points.reshape(-1, self.memory.shape[0]), tables)
+                found = self._variances(states[part], plans[part], trace, doubt, noise)[..., :n]
+                found *= propagation.widening(steps, self.far_widening)
+                np.sqrt(found, out=std[part, :, : found.shape[2]])
         result = states[..., :n].reshape(*batch, steps + 1, n)
-        if not return_std:
-            return result
-        return result, self._deviations(states, plans, slopes)[..., :n].reshape(result.shape)
+        return (result, std.reshape(result.shape)) if return_std else result
 
-    def _roll(self, plans: Array, slopes: Array, states: Array) -> None:
-        mean, (width, p) = self.predictor.mean, self.memory.shape
-        work = np.empty((1, width)), np.empty((1, p)), NO_JACOBIANS, scratch_for(mean)
-        motion.roll(self._layout, mean, plans, slopes, states, work)
+    @cached_property
+    def _tables(self) -> Tables:
+        return batches.tables_for(self.predictor)
 
-    def _along(self, states: Array, plans: Array, slopes: Array) -> tuple[Array, Array, Array]:
-        """The GP's inputs along rollouts, and how errors pass on: by the state and by the change.
+    def _new_trace(self, count: int, steps: int, is_kept: bool) -> motion.Trace:
+        (width, p), lead = self.memory.shape, (steps if is_kept else 1, count)
+        uncertain = len(self.memory.sampled.features) + self.memory.n_changes
+        jacobians = np.zeros((lead[0], count * is_kept, p, uncertain))
+        return motion.Trace(np.empty((*lead, width)), np.empty((*lead, p)), jacobians)
 
-        Past commands are certain, so those two leave them out."""
-        (count, steps), n = plans.shape[:2], len(self.channels.measured) + self.memory.n_changes
-        starts, commands = _flat(states[:, :-1], (count, steps)), _flat(plans, (count, steps))
-        points = self._points(starts, commands, _flat(slopes, (count, steps)))
-        A, _, G = self._derivatives(starts, commands, points)
-        return (
-            points,
-            A[:, :n, :n].reshape(count, steps, n, n),
-            G[:, :n].reshape(count, steps, n, G.shape[2]),
+    def _roll(
+        self, tables: Tables, plans: Array, slopes: Array, states: Array, trace: motion.Trace
+    ) -> None:
+        mean = self.predictor.mean
+        work = scratch_for(mean), batches.lanes_for(tables)
+        motion.roll(self._layout, mean, tables, plans, slopes, states, trace, work)
+
+    def _variances(
+        self, states: Array, plans: Array, trace: motion.Trace, doubt: Array, noise: Array
+    ) -> Array:
+        starts, commands = _step_major(states[:, :-1]), _step_major(plans)
+        changes, jacobians = (part.reshape(len(starts), *part.shape[2:]) for part in trace[1:])
+        n, known = propagation.n_uncertain(self.memory), len(self.channels.measured)
+        own = self._own_slopes(starts, commands, changes)
+        parts = (
+            self._learned_slopes(starts, commands, jacobians, n),
+            np.concatenate([own[..., :known], own[..., -changes.shape[1] :]], axis=2),
+            doubt,
+            noise,
         )
+        shaped = [part.reshape(*trace.points.shape[:2], *part.shape[1:]) for part in parts]
+        return propagation.variances(self.memory, propagation.Slopes(*shaped[:2]), *shaped[2:])
 
-    def carried_error(self, states: Array, plans: Array, errors: Array) -> Array:
-        """(plans, steps + 1, n, outputs): what each output's errors, one per step, add up to."""
-        return propagation.carry(*self._along(states, plans, np.zeros(plans.shape[1:]))[1:], errors)
-
-    def _deviations(self, states: Array, plans: Array, slopes: Array) -> Array:
-        std = np.zeros_like(states)
-        for start in range(0, len(plans), _BLOCK):
-            part = slice(start, start + _BLOCK)
-            points, by_state, by_change = self._along(states[part], plans[part], slopes)
-            shape = (*by_change.shape[:2], by_change.shape[3])
-            doubt, noise = (each.reshape(shape) for each in self._doubt_and_noise(points))
-            std[part, :, : by_state.shape[2]] = propagation.deviations(
-                by_state, by_change, doubt, noise, self.far_widening
-            )
-        return std
+    def carried_variance(self, states: Array, plans: Array, errors: Array) -> Array:
+        """(plans, steps + 1, n): what errors of one sign, (plans, steps, outputs), add up to."""
+        starts, commands, lead = _step_major(states[:, :-1]), _step_major(plans), plans.shape[1::-1]
+        parts = self._points(starts, commands), *self._learned(starts, commands)
+        trace = motion.Trace(*(part.reshape(*lead, *part.shape[1:]) for part in parts))
+        doubt = _step_major(errors)
+        return self._variances(states, plans, trace, doubt, np.zeros_like(doubt))
 
 
 def warm_up() -> None:
@@ -266,3 +328,7 @@ def warm_up() -> None:
     model = DynamicsModel(predictor, memory, Excitation.none(memory))
     model.rollout([0.0], [[0.0]], return_std=True)
     model.gains([0.0], [0.0])
+    model.affine([0.0], [0.0])
+    batches.tables_for(predictor)
+    nothing = np.zeros((0, 1))
+    motion.pose_slopes(model._layout, nothing, nothing, nothing, np.zeros((0, 0, 0)))

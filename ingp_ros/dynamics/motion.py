@@ -5,20 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
 from ingp_ros.dynamics.memory.layout import Memory
+from ingp_ros.gp.online.predictor import batch
 from ingp_ros.gp.online.predictor.evaluation import Mean, evaluate
 from ingp_ros.sampling import geometry
 from ingp_ros.sampling.channels import PLAIN, SINE, encode
 from ingp_ros.sampling.geometry import Quaternion, Vector3, plus, rotate
 
 _NUDGE = 1e-6
-_POSE = 6
+POSE = 6
 
 
 class Sparse(NamedTuple):
-    places: Indices  # (entries, 2): row and column
+    places: NDArray[np.uint64]  # (entries, 2): row and column, in the order of the columns
     values: Array
 
 
@@ -32,8 +34,17 @@ class Layout(NamedTuple):
     dt: float
 
 
-def _sparse(matrix: Array) -> Sparse:
-    return Sparse(np.ascontiguousarray(np.argwhere(matrix)), matrix[matrix != 0])
+class Trace(NamedTuple):
+    """What the GP took and gave along rollouts. The axes begin with steps and plans."""
+
+    points: Array
+    changes: Array
+    jacobians: Array  # Empty if they are not wanted. The others then hold only the last step.
+
+
+def sparse(matrix: Array) -> Sparse:
+    columns, rows = np.nonzero(matrix.T)
+    return Sparse(np.column_stack([rows, columns]).astype(np.uint64), matrix[rows, columns])
 
 
 @lru_cache(maxsize=8)
@@ -43,12 +54,23 @@ def layout(memory: Memory) -> Layout:
     return Layout(
         features=np.array(features, dtype=np.int64),
         targets=np.array([index for index, _ in own.targets], dtype=np.int64),
-        readout=_sparse(memory.readout),
-        transition=_sparse(memory.transition),
+        readout=sparse(memory.readout),
+        transition=sparse(memory.transition),
         n_measured=len(own.state),
         is_body=own.is_body,
         dt=float(memory.dt),
     )
+
+
+@lru_cache(maxsize=8)
+def fixed_slopes(memory: Memory) -> Array:
+    """The next state's derivatives by the state, the signals, their slopes and the change, joined,
+    but for the motion of a body's pose."""
+    own = memory.sampled
+    measured = np.eye(len(own.state), memory.transition.shape[1])
+    for o, (target, _) in enumerate(own.targets):
+        measured[target, o - len(own.targets)] = not own.is_body or target >= POSE
+    return np.vstack([measured, memory.transition])
 
 
 @register_jitable
@@ -93,17 +115,26 @@ def _joined(parts: tuple[Array, ...], index: int) -> float:
 def _multiply(matrix: Sparse, parts: tuple[Array, ...], out: Array) -> None:
     for row in range(len(out)):
         out[row] = 0.0
-    for entry, value in enumerate(matrix.values):
-        out[matrix.places[entry, 0]] += value * _joined(parts, matrix.places[entry, 1])
+    entry = first = np.uint64(0)
+    for part in parts:
+        end = first + np.uint64(len(part))
+        while entry < np.uint64(len(matrix.values)) and matrix.places[entry, 1] < end:
+            out[matrix.places[entry, 0]] += matrix.values[entry] * part[matrix.places[entry, 1] - first]
+            entry += np.uint64(1)
+        first = end
+
+
+@inner
+def _fill_point(layout: Layout, sources: tuple[Array, Array, Array], out: Array) -> None:
+    _multiply(layout.readout, sources, out)
+    for f in range(len(layout.features)):
+        out[f] += encode(_joined(sources, layout.features[f, 0]), layout.features[f, 1])
 
 
 @jit
 def fill_points(layout: Layout, states: Array, signals: Array, slopes: Array, out: Array) -> None:
     for m in range(len(states)):
-        sources = states[m], signals[m], slopes[m]
-        _multiply(layout.readout, sources, out[m])
-        for f in range(len(layout.features)):
-            out[m, f] += encode(_joined(sources, layout.features[f, 0]), layout.features[f, 1])
+        _fill_point(layout, (states[m], signals[m], slopes[m]), out[m])
 
 
 @inner
@@ -116,86 +147,76 @@ def advance(
 
 
 @jit
-def roll(
-    layout: Layout,
-    mean: Mean,
-    signals: Array,
-    slopes: Array,
-    states: Array,
-    work: tuple[Array, Array, Array, Array],
+def advance_all(
+    layout: Layout, states: Array, signals: Array, slopes: Array, changes: Array, out: Array
 ) -> None:
-    """Fill in (batch, steps + 1, n) states from their first step. All plans share the slopes."""
-    point, change, no_jacobians, scratch = work
-    for b in range(len(states)):
-        for k in range(signals.shape[1]):
-            fill_points(
-                layout, states[b, k : k + 1], signals[b, k : k + 1], slopes[k : k + 1], point
-            )
-            evaluate(mean, point, scratch, change, no_jacobians)
-            advance(layout, states[b, k], signals[b, k], slopes[k], change[0], states[b, k + 1])
-
-
-@inner
-def _pose_slopes(layout: Layout, state: Array, change: Array, work: Array, out: Array) -> None:
-    """A body's next pose by its state and by the change, through central differences."""
-    n, first_change = layout.n_measured, out.shape[1] - len(change)
-    for moved in range(n + len(change)):
-        for side in range(2):
-            for i in range(n + len(change)):
-                value = state[i] if i < n else change[i - n]
-                work[0, i] = value + _NUDGE * (1 - 2 * side) * (i == moved)
-            _move(layout, work[0], work[0, n : n + len(change)], work[1 + side])
-        for i in range(_POSE):
-            step = work[1, i] - work[2, i]
-            column = moved if moved < n else first_change + moved - n
-            out[i, column] = (step if i < 3 else geometry.wrap(step)) / (2 * _NUDGE)
+    for m in range(len(states)):
+        advance(layout, states[m], signals[m], slopes, changes[m], out[m])
 
 
 @jit
-def chain(
+def roll(
     layout: Layout,
-    states: Array,
+    mean: Mean,
+    tables: batch.Tables,
     signals: Array,
-    changes: Array,
-    jacobians: Array,
-    work: Array,
-    out: Array,
+    slopes: Array,
+    states: Array,
+    trace: Trace,
+    work: tuple[Array, batch.Lanes],
 ) -> None:
-    """The next state's derivatives by the state, the signals, their slopes and the change, joined.
+    """Fill in (plans, steps + 1, n) states from their first step. All plans share the slopes."""
+    scratch, lanes = work
+    for k in range(signals.shape[1]):
+        slot = k % len(trace.points)
+        points, changes, jacobians = trace.points[slot], trace.changes[slot], trace.jacobians[slot]
+        for b in range(len(states)):
+            _fill_point(layout, (states[b, k], signals[b, k], slopes[k]), points[b])
+        if len(tables.samples):
+            batch.evaluate(mean, tables, points, scratch, lanes, changes, jacobians)
+        else:
+            evaluate(mean, points, scratch, changes, jacobians)
+        for b in range(len(states)):
+            advance(layout, states[b, k], signals[b, k], slopes[k], changes[b], states[b, k + 1])
+
+
+@jit
+def pose_slopes(layout: Layout, states: Array, changes: Array, work: Array, out: Array) -> None:
+    """The change of a body's pose by its measured state and by the learned change, through
+    central differences. They go in the first and the last columns of `out`."""
+    n, p = layout.n_measured, changes.shape[1]
+    for m in range(len(states)):
+        for moved in range(3, n + p):  # The position has no effect.
+            for side in range(2):
+                for i in range(n + p):
+                    value = states[m, i] if i < n else changes[m, i - n]
+                    work[0, i] = value + _NUDGE * (1 - 2 * side) * (i == moved)
+                _move(layout, work[0], work[0, n : n + p], work[1 + side])
+            column = moved if moved < n else out.shape[2] + moved - n - p
+            for i in range(POSE):
+                step = work[1, i] - work[2, i]
+                slope = (step if i < 3 else geometry.wrap(step)) / (2 * _NUDGE)
+                out[m, i, column] = slope - (i == moved)
+
+
+@jit
+def chain(layout: Layout, states: Array, signals: Array, jacobians: Array, out: Array) -> None:
+    """The learned change by the first of the state and the signals, joined, from its Jacobians.
 
     `out` comes as zeros.
     """
-    first_change, readout, transition = (
-        out.shape[2] - changes.shape[1],
-        layout.readout,
-        layout.transition,
-    )
+    readout, p = layout.readout, out.shape[1]
     for m in range(len(states)):
-        for i in range(layout.n_measured):
-            out[m, i, i] = 1.0
-        for o, target in enumerate(layout.targets):
-            out[m, target, first_change + o] = 1.0
-        for entry, value in enumerate(transition.values):
-            out[m, layout.n_measured + transition.places[entry, 0], transition.places[entry, 1]] = (
-                value
-            )
-        if layout.is_body:
-            _pose_slopes(layout, states[m], changes[m], work, out[m])
-        for o in range(changes.shape[1]):
-            by_source = work[0]  # This output's change, by the state, the signals and the slopes.
-            for column in range(len(by_source)):
-                by_source[column] = 0.0
-            for entry, value in enumerate(readout.values):
-                by_source[readout.places[entry, 1]] += (
-                    value * jacobians[m, o, readout.places[entry, 0]]
-                )
-            for f in range(len(layout.features)):
-                column, code = layout.features[f, 0], layout.features[f, 1]
-                angle = _joined((states[m], signals[m]), column)
+        for entry, value in enumerate(readout.values):
+            row, column = readout.places[entry, 0], readout.places[entry, 1]
+            if column >= out.shape[2]:
+                break
+            for o in range(p):
+                out[m, o, column] += value * jacobians[m, o, row]
+        for f in range(len(layout.features)):
+            source, code = layout.features[f, 0], layout.features[f, 1]
+            if source < out.shape[2]:
+                angle = _joined((states[m], signals[m]), source)
                 slope = 1.0 if code == PLAIN else np.cos(angle) if code == SINE else -np.sin(angle)
-                by_source[column] += slope * jacobians[m, o, f]
-            for i in range(out.shape[1]):
-                weight = out[m, i, first_change + o]
-                if weight != 0.0:
-                    for column in range(first_change):
-                        out[m, i, column] += weight * by_source[column]
+                for o in range(p):
+                    out[m, o, source] += slope * jacobians[m, o, f]

@@ -50,9 +50,7 @@ def step_gains(model: "DynamicsModel", state: Array, command: Array, seconds: fl
         for side in zip(states[..., :-1, :], plans, strict=True)
     )
     variance = contrast_variance(model.predictor, above, below).reshape(m, steps, -1)
-    errors = (model.carried_error(states[0], plans[0], np.sqrt(variance))[:, 1:, outputs] ** 2).sum(
-        axis=3
-    )
+    errors = model.carried_variance(states[0], plans[0], np.sqrt(variance))[:, 1:, outputs]
     # The doubt about an unexcited effect adds up step by step, whatever the model says of it.
     apart = (above - below)[::steps] @ model.excitation.directions[:, 1:].T
     unexcited = apart**2 @ model.excitation.variances.T

@@ -1,15 +1,16 @@
 """The sum of a user's physics and what was learned."""
 
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
+from ingp_ros.dynamics import motion
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.nominal.physics import Physics
+from ingp_ros.gp.online.predictor.batch import Tables
 from ingp_ros.sampling.decoding import LARGEST_VALUE
 from ingp_ros.sampling.geometry import wrap
 
@@ -29,13 +30,6 @@ class ResidualModel(DynamicsModel):
     def of(cls, learned: DynamicsModel, physics: Physics) -> "ResidualModel":
         return cls(*_parts(learned), physics=physics)
 
-    @cached_property
-    def _coasting(self) -> DynamicsModel:
-        """A body whose twist does not change. Its motion is in the physics and in our own step."""
-        mean = self.predictor.mean
-        none = mean._replace(centre=np.zeros_like(mean.centre), scale=np.zeros_like(mean.scale))
-        return replace(DynamicsModel(*_parts(self)), predictor=replace(self.predictor, mean=none))
-
     def predict(self, state: ArrayLike, command: ArrayLike, return_std: bool = False) -> Any:
         """The change of `channels.outputs` over dt."""
         _, states, commands = self._pair(state, command)
@@ -47,35 +41,41 @@ class ResidualModel(DynamicsModel):
         mean, std = super().predict(state, command, True)
         return mean + own.reshape(mean.shape), std
 
-    def _roll(self, plans: Array, slopes: Array, states: Array) -> None:
+    def _add_physics(self, states: Array, commands: Array, after: Array) -> None:
         n = len(self.channels.measured)
-        for k in range(plans.shape[1]):
-            step, pair = (
-                (plans[:, k : k + 1].copy(), slopes[k : k + 1]),
-                states[:, k : k + 2].copy(),
-            )
-            super()._roll(*step, pair)
-            states[:, k + 1] = pair[:, 1]
-            after = states[:, k + 1, :n]
-            after += self.physics.change(pair[:, 0, :n], plans[:, k])
-            if self.channels.is_body:
-                self._coasting._roll(*step, pair)
-                after -= pair[:, 1, :n] - pair[:, 0, :n]
-                after[:, _ATTITUDE] = wrap(after[:, _ATTITUDE])
-            # A wild plan may overflow the physics, and must not spoil the others.
-            after[:] = np.fmax(np.fmin(after, LARGEST_VALUE), -LARGEST_VALUE)
+        measured = after[:, :n]
+        measured += self.physics.change(states[:, :n], commands)
+        if self.channels.is_body:  # Its coasting is both in the physics and in our own step.
+            no_change = np.zeros((len(states), len(self.channels.outputs)))
+            coasted = super()._step(states, commands, np.zeros(commands.shape[1]), no_change)
+            measured -= coasted[:, :n] - states[:, :n]
+            measured[:, _ATTITUDE] = wrap(measured[:, _ATTITUDE])
+        # A wild plan may overflow the physics, and must not spoil the others.
+        measured[:] = np.fmax(np.fmin(measured, LARGEST_VALUE), -LARGEST_VALUE)
 
-    def _derivatives(self, states: Array, commands: Array, points: Array) -> list[Array]:
-        A, B, by_change = super()._derivatives(states, commands, points)
-        n = len(self.channels.measured)
-        own = self.physics.slopes(states[:, :n], commands)
-        own[~np.isfinite(own)] = LARGEST_VALUE
-        A[:, :n, :n] += own[..., :n]
-        B[:, :n] += own[..., n:]
-        if self.channels.is_body:
-            coasting = self._coasting._derivatives(states, commands, points)[0]
-            A[:, :n, :n] -= coasting[:, :n, :n] - np.eye(n)
-        return [A, B, by_change]
+    def _step(self, states: Array, commands: Array, slopes: Array, changes: Array) -> Array:
+        after = super()._step(states, commands, slopes, changes)
+        self._add_physics(states, commands, after)
+        return after
+
+    def _roll(
+        self, tables: Tables, plans: Array, slopes: Array, states: Array, trace: motion.Trace
+    ) -> None:
+        for k in range(plans.shape[1]):
+            commands, pair = plans[:, k].copy(), states[:, k : k + 2].copy()
+            own = motion.Trace(*(part[k % len(part) :] for part in trace))
+            super()._roll(tables, commands[:, None], slopes[k:], pair, own)
+            self._add_physics(pair[:, 0].copy(), commands, pair[:, 1])
+            states[:, k + 1] = pair[:, 1]
+
+    def _own_slopes(self, states: Array, commands: Array, changes: Array) -> Array:
+        n, pose = len(self.channels.measured), super()._own_slopes(states, commands, changes)
+        pose[..., :n] -= super()._own_slopes(states, commands, np.zeros_like(changes))[..., :n]
+        physics = self.physics.slopes(states[:, :n], commands)
+        own = np.zeros((len(states), n, pose.shape[2]))
+        own[..., : physics.shape[2]] = np.where(np.isfinite(physics), physics, LARGEST_VALUE)
+        own[:, : pose.shape[1]] += pose
+        return own
 
 
 def _parts(model: DynamicsModel) -> list[Any]:

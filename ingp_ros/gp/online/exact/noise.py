@@ -40,6 +40,11 @@ def ordinary_variance(coefficients: Array, point: Array, recent: float, prior: f
     exponent = 0.0
     for index in range(len(coefficients)):
         exponent += coefficients[index] * feature(index, point, recent)
+    return with_floors(exponent, prior)
+
+
+@helper
+def with_floors(exponent: float, prior: float) -> float:
     learned = np.exp(max(-30.0, min(exponent, 5.0)))
     return constants.LEAST_NOISE + learned + constants.NUGGET * prior
 

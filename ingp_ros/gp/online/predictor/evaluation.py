@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array, helper, inner, jit
-from ingp_ros.compiled.simd import aligned_zeros, dot, padded
+from ingp_ros.compiled.simd import aligned_zeros, dot, padded, ragged_dot
 from ingp_ros.gp import kernels
 from ingp_ros.gp.bounds import UNKNOWN_STD, constant_std
 from ingp_ros.gp.kernels import PROBE_ROWS, Expansion, as_probe
 from ingp_ros.gp.online.constants import INPUT_LIMIT
 from ingp_ros.gp.online.data.scaling import Scaling, scale_point
-from ingp_ros.gp.online.exact.noise import ordinary_variance
+from ingp_ros.gp.online.exact.noise import feature, with_floors
 
-_POINT, FEATURES = PROBE_ROWS, PROBE_ROWS + 1  # The scratch rows after the probe's.
+# The scratch rows after the probe's.
+POINT, FEATURES, _SQUARES, _NOISE_FEATURES, _SCRATCH_ROWS = range(PROBE_ROWS, PROBE_ROWS + 5)
 
 
 class Mean(NamedTuple):
@@ -61,20 +62,29 @@ def _expansion(mean: Mean, output: int, coordinates: Array, lengths: Array) -> E
 def enter(mean: Mean, x: Array, scratch: Array, unseen: float) -> float:
     """Scale x into the probe and the point. Returns its novelty, or NaN if it is not finite."""
     scaling = Scaling(mean.centre, mean.scale)
-    inputs, point = as_probe(scratch).inputs, scratch[_POINT]
+    inputs, point = as_probe(scratch).inputs, scratch[POINT]
     novelty = scale_point(x, scaling, inputs[: len(x)], mean.precisions.shape[1], unseen)
-    point[0] = 1.0
+    point[0], is_finite = 1.0, True
     for d in range(len(x)):
         point[1 + d] = inputs[d]
-        novelty += 0.0 * x[d]
-    return novelty
+        is_finite &= abs(x[d]) < np.inf
+    return novelty if is_finite else np.nan
+
+
+@helper
+def input_factor(mean: Mean, d: int, scaled: float) -> float:
+    """The derivative of a scaled input by the raw one."""
+    return 1.0 / mean.scale[d] if mean.scale[d] > 0.0 and abs(scaled) < INPUT_LIMIT else 0.0
 
 
 @jit
 def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: Array) -> bool:
-    """Fill in the means and, unless that array is empty, the Jacobians. False if not finite."""
+    """Fill in the means and, unless that array is empty, the Jacobians by the first inputs.
+
+    False if a point is not finite.
+    """
     width, size = points.shape[1], mean.weights.shape[1]
-    probe, point = as_probe(scratch), scratch[_POINT]
+    probe, point = as_probe(scratch), scratch[POINT]
     for m in range(len(points)):
         if np.isnan(enter(mean, points[m], scratch, 0.0)):
             return False
@@ -87,17 +97,14 @@ def evaluate(mean: Mean, points: Array, scratch: Array, out: Array, jacobians: A
             kernels.locate(expansion, probe)
             kernels.evaluate(expansion, probe, size)
             value = dot(probe.values, mean.weights[o], size)
-            for f in range(1 + width):
-                value += mean.linear[o, f] * point[f]
-            out[m, o] += scale * value
+            out[m, o] += scale * (value + ragged_dot(mean.linear[o], point, 1 + width))
             if len(jacobians):
                 kernels.pull_back(expansion, probe, mean.weights[o], size)
                 kernels.add_length_slopes(expansion, probe)
-                for d in range(width):
-                    is_free = mean.scale[d] > 0.0 and abs(probe.inputs[d]) < INPUT_LIMIT
+                for d in range(jacobians.shape[2]):
                     curved = probe.by_input[d] if d < len(expansion.precisions) else 0.0
-                    slope = scale * (curved + mean.linear[o, 1 + d]) / mean.scale[d]
-                    jacobians[m, o, d] = slope if is_free else 0.0
+                    slope = scale * (curved + mean.linear[o, 1 + d])
+                    jacobians[m, o, d] = slope * input_factor(mean, d, probe.inputs[d])
     return True
 
 
@@ -119,7 +126,7 @@ def fill_features(mean: Mean, variance: Variance, o: int, scratch: Array) -> Non
     )
     kernels.locate(expansion, probe)
     kernels.evaluate(expansion, probe, n_anchors)
-    values, point, features = probe.values, scratch[_POINT], scratch[FEATURES]
+    values, point, features = probe.values, scratch[POINT], scratch[FEATURES]
     for a in range(n_anchors):
         features[a] = dot(variance.whitening[o, a], values, (a | 7) + 1)  # It is lower triangular.
     for f in range(n_features - n_anchors):
@@ -131,7 +138,7 @@ def projected_variance(mean: Mean, variance: Variance, o: int, scratch: Array) -
     """The noise-free variance at the point last entered."""
     fill_features(mean, variance, o, scratch)
     features = scratch[FEATURES]
-    latent = prior_variance(variance.prior[o], scratch[_POINT])
+    latent = prior_variance(variance.prior[o], scratch[POINT])
     for f in range(variance.explained.shape[1]):
         latent -= features[f] * dot(variance.explained[o, f], features, (f | 7) + 1)
     return latent
@@ -139,15 +146,26 @@ def projected_variance(mean: Mean, variance: Variance, o: int, scratch: Array) -
 
 @jit
 def deviations(
-    mean: Mean, variance: Variance, points: Array, exact: Array, scratch: Array, out: Array
+    mean: Mean,
+    variance: Variance,
+    points: Array,
+    latents: Array,
+    is_exact: bool,
+    scratch: Array,
+    out: Array,
 ) -> None:
     """out[0] is the predictive standard deviation, and out[1] that of the noise alone.
 
-    `exact` holds the scaled noise-free variances by output, or is empty to have them approximated.
+    `latents` holds the scaled noise-free variances by output, or is empty to have them projected.
     """
-    width, point = points.shape[1], scratch[_POINT]
+    width, n_features = points.shape[1], variance.noise.shape[1]
+    point, squares, features = scratch[POINT], scratch[_SQUARES], scratch[_NOISE_FEATURES]
     for m in range(len(points)):
         novelty = enter(mean, points[m], scratch, INPUT_LIMIT)
+        for f in range(1 + width):
+            squares[f] = point[f] ** 2
+        for f in range(n_features):
+            features[f] = 0.0 if f == 1 else feature(f, point, 0.0)
         for o in range(len(mean.weights)):
             scale = mean.scale[width + o]
             if scale == 0.0:
@@ -155,15 +173,14 @@ def deviations(
                 floor = constant_std(mean.centre[width + o])
                 out[0, m, o] = out[1, m, o] = floor if is_known else UNKNOWN_STD
                 continue
-            if len(exact):
-                latent = exact[o, m]
-            else:
-                latent = max(projected_variance(mean, variance, o, scratch), 0.0)
-                if latent < variance.correction[o, 0]:
-                    latent *= (latent / variance.correction[o, 0]) ** variance.correction[o, 1]
+            latent = latents[o, m] if len(latents) else projected_variance(mean, variance, o, scratch)
+            if not is_exact and 0.0 < latent < variance.correction[o, 0]:
+                latent *= (latent / variance.correction[o, 0]) ** variance.correction[o, 1]
             latent = max(latent, 0.0) + variance.unconfirmed[o]
-            prior = prior_variance(variance.prior[o], point)
-            noise = ordinary_variance(variance.noise[o], point, variance.recent[o], prior)
+            exponent = ragged_dot(variance.noise[o], features, n_features)
+            exponent += variance.noise[o, 1] * feature(1, point, variance.recent[o])
+            prior = ragged_dot(variance.prior[o], squares, 1 + width) + variance.prior[o, -1]
+            noise = with_floors(exponent, prior)
             out[0, m, o] = scale * novelty * np.sqrt((latent + noise) * variance.widening[o])
             out[1, m, o] = scale * np.sqrt(noise)
 
@@ -180,7 +197,7 @@ def scratch_for(mean: Mean) -> Array:
     """Working space for the compiled functions, one per thread."""
     width = mean.weights.shape[1] + 512  # More than the most anchors and inputs together.
     if _PER_THREAD.scratch.shape[1] < width:
-        _PER_THREAD.scratch = aligned_zeros(PROBE_ROWS + 2, padded(2 * width))
+        _PER_THREAD.scratch = aligned_zeros(_SCRATCH_ROWS, padded(2 * width))
     return _PER_THREAD.scratch
 
 
@@ -220,7 +237,13 @@ class Predictor:
 
 
 def assess(predictor: Predictor, points: Array, exact: Array) -> tuple[Array, Array, Array]:
-    mean = means(predictor.mean, points)
-    out = np.empty((2, *mean.shape))
-    deviations(predictor.mean, predictor.variance, points, exact, scratch_for(predictor.mean), out)
-    return mean, out[0], out[1]
+    return means(predictor.mean, points), *spreads(predictor, points, exact, len(exact) > 0)
+
+
+def spreads(
+    predictor: Predictor, points: Array, latents: Array = _NOT_EXACT, is_exact: bool = False
+) -> tuple[Array, Array]:
+    """See `deviations`."""
+    mean, out = predictor.mean, np.empty((2, len(points), predictor.shape[1]))
+    deviations(mean, predictor.variance, points, latents, is_exact, scratch_for(mean), out)
+    return out[0], out[1]
