@@ -245,6 +245,24 @@ def ragged_dot(left: Array, right: Array, size: int) -> float:
 
 
 @helper
+def four_rows(left: Any, right: Any, place: tuple[int, int], size: int, start: Vector) -> Vector:
+    """`start` plus left[:, :size] @ right: four rows' vectors, from this row and column.
+
+    So many sums at once keep the multipliers busy. Rows past the last repeat it.
+    """
+    (row, column), last = place, len(left) - 1
+    second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+    a = b = c = d = start
+    for f in range(size):
+        vector = load(right, (f, column))
+        a += left[row, f] * vector
+        b += left[second, f] * vector
+        c += left[third, f] * vector
+        d += left[fourth, f] * vector
+    return a, b, c, d
+
+
+@helper
 def add_scaled(target: Array, factor: float, source: Array, size: int) -> None:
     """target += factor * source, on the first `size` elements, a whole number of vectors."""
     for j in range(0, size, LANES):

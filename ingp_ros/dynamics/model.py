@@ -192,7 +192,11 @@ class DynamicsModel:
     def _linearized(self, state: ArrayLike, command: ArrayLike, with_c: bool) -> Any:
         batch, states, commands = self._pair(state, command)
         changes, jacobians = self._learned(states, commands)
-        (n, m), p, known = (states.shape[1], commands.shape[1]), changes.shape[1], len(self.channels.measured)
+        (n, m), p, known = (
+            (states.shape[1], commands.shape[1]),
+            changes.shape[1],
+            len(self.channels.measured),
+        )
         fixed, own = motion.fixed_slopes(self.memory), self._own_slopes(states, commands, changes)
         learned = self._learned_slopes(states, commands, jacobians, n + m)
         both = fixed[:, -p:] @ learned
@@ -203,7 +207,10 @@ class DynamicsModel:
         first[..., n:] += own[..., known:-p]
         terms = A, B = [both[..., :n], both[..., n:]]
         if self._is_measured_only(state):
-            terms = A, B = [A[:, :known, :known], B[:, :known] + A[:, :known, known:] @ self.memory.steady]
+            terms = A, B = [
+                A[:, :known, :known],
+                B[:, :known] + A[:, :known, known:] @ self.memory.steady,
+            ]
         if with_c:
             after = self._unwrapped(states, self._step(states, commands, np.zeros(m), changes))
             n = A.shape[1]
@@ -272,7 +279,9 @@ class DynamicsModel:
             trace = self._new_trace(len(plans[part]), steps, return_std)
             self._roll(tables, plans[part], slopes, states[part], trace)
             if return_std:
-                doubt, noise = self._doubt_and_noise(trace.points.reshape(-1, self.memory.shape[0]), tables)
+                doubt, noise = self._doubt_and_noise(
+                    trace.points.reshape(-1, self.memory.shape[0]), tables
+                )
                 found = self._variances(states[part], plans[part], trace, doubt, noise)[..., :n]
                 found *= propagation.widening(steps, self.far_widening)
                 np.sqrt(found, out=std[part, :, : found.shape[2]])
@@ -281,7 +290,9 @@ class DynamicsModel:
 
     @cached_property
     def _tables(self) -> Tables:
-        return batches.tables_for(self.predictor)
+        """Errors pass on through the state alone, so the commands' slopes are not needed."""
+        of_state = np.flatnonzero(self._layout.features[:, 0] < len(self.channels.measured))
+        return batches.tables_for(self.predictor, of_state.max(initial=-1) + 1)
 
     def _new_trace(self, count: int, steps: int, is_kept: bool) -> motion.Trace:
         (width, p), lead = self.memory.shape, (steps if is_kept else 1, count)
@@ -329,6 +340,6 @@ def warm_up() -> None:
     model.rollout([0.0], [[0.0]], return_std=True)
     model.gains([0.0], [0.0])
     model.affine([0.0], [0.0])
-    batches.tables_for(predictor)
+    batches.tables_for(predictor, 1)
     nothing = np.zeros((0, 1))
     motion.pose_slopes(model._layout, nothing, nothing, nothing, np.zeros((0, 0, 0)))

@@ -119,7 +119,9 @@ def _multiply(matrix: Sparse, parts: tuple[Array, ...], out: Array) -> None:
     for part in parts:
         end = first + np.uint64(len(part))
         while entry < np.uint64(len(matrix.values)) and matrix.places[entry, 1] < end:
-            out[matrix.places[entry, 0]] += matrix.values[entry] * part[matrix.places[entry, 1] - first]
+            out[matrix.places[entry, 0]] += (
+                matrix.values[entry] * part[matrix.places[entry, 1] - first]
+            )
             entry += np.uint64(1)
         first = end
 

@@ -10,7 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ingp_ros.compiled.jit import Array, helper, inner, jit
-from ingp_ros.compiled.simd import LANES, aligned_zeros, dot, load, maximum, padded, splat, store
+from ingp_ros.compiled.simd import (
+    LANES,
+    aligned_zeros,
+    dot,
+    four_rows,
+    load,
+    maximum,
+    padded,
+    splat,
+    store,
+)
 from ingp_ros.dynamics import motion
 from ingp_ros.dynamics.memory.layout import Memory
 
@@ -41,16 +51,13 @@ def _fixed(memory: Memory) -> motion.Sparse:
 def _fill_changes(learned: Array, errors: Array, columns: int) -> None:
     """The last rows of `errors` are the change's, and follow from those of the state."""
     p, n = learned.shape
-    for o in range(0, p, 2):  # Two rows share each load.
-        other = min(o + 1, p - 1)
+    for o in range(0, p, 4):
         for j in range(0, columns, LANES):
-            first = second = splat(0.0)
-            for i in range(n):
-                error = load(errors, (i, j))
-                first += learned[o, i] * error
-                second += learned[other, i] * error
-            store(errors, (n + o, j), first)
-            store(errors, (n + other, j), second)
+            a, b, c, d = four_rows(learned, errors, (o, j), n, splat(0.0))
+            store(errors, (n + o, j), a)
+            store(errors, (n + min(o + 1, p - 1), j), b)
+            store(errors, (n + min(o + 2, p - 1), j), c)
+            store(errors, (n + min(o + 3, p - 1), j), d)
 
 
 @helper
@@ -60,7 +67,9 @@ def _add_row(out: Array, row: int, factor: float, errors: Array, source: int, co
 
 
 @inner
-def _step(fixed: motion.Sparse, own: Array, p: int, errors: Array, columns: int, out: Array) -> None:
+def _step(
+    fixed: motion.Sparse, own: Array, p: int, errors: Array, columns: int, out: Array
+) -> None:
     """From errors of the state and the change to those of the next state."""
     n = len(errors) - p
     for i in range(n):
@@ -71,7 +80,9 @@ def _step(fixed: motion.Sparse, own: Array, p: int, errors: Array, columns: int,
     n_measured = own.shape[1] - p
     for i in range(len(own)):
         for j in range(own.shape[1]):
-            _add_row(out, i, own[i, j], errors, j if j < n_measured else n + j - n_measured, columns)
+            _add_row(
+                out, i, own[i, j], errors, j if j < n_measured else n + j - n_measured, columns
+            )
 
 
 @helper
@@ -80,9 +91,9 @@ def _add_noise(fixed: motion.Sparse, own: Array, noise: Array, errors: Array) ->
     p = len(noise)
     n = len(errors) - p
     for entry, value in enumerate(fixed.values):
-        o = np.int64(fixed.places[entry, 1]) - n
-        if o >= 0:
-            errors[n + o, fixed.places[entry, 0]] += noise[o] ** 2 * value
+        i, source = fixed.places[entry, 0], np.int64(fixed.places[entry, 1])
+        if source >= n:
+            errors[source, i] += noise[source - n] ** 2 * value
     for i in range(len(own)):
         for o in range(p):
             errors[n + o, i] += noise[o] ** 2 * own[i, o - p]
@@ -125,7 +136,7 @@ def _propagate(
 
 
 def variances(memory: Memory, slopes: Slopes, doubt: Array, noise: Array) -> Array:
-    """(plans, steps + 1, n), from the standard deviations of each change, (steps, plans, outputs)."""
+    """(plans, steps + 1, n), from the std of each change, (steps, plans, outputs)."""
     steps, count, p, n = slopes.learned.shape
     out, work = np.zeros((count, steps + 1, n)), aligned_zeros(3, n + p, padded(n) + padded(p))
     _propagate(_fixed(memory), slopes, doubt, noise, work, out)

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.compiled.jit import Array, helper, inner, jit
+from ingp_ros.compiled.jit import Array, inner, jit
 from ingp_ros.compiled.simd import (
     SINGLE_LANES,
     Singles,
     Vector,
     aligned_singles,
     exp2_singles,
+    four_rows,
     load,
-    padded,
     splat_singles,
     store,
 )
@@ -36,15 +36,15 @@ from ingp_ros.gp.online.predictor.evaluation import (
 
 _TOLERANCE = 0.02  # Of the predictive std, at the samples tried. It leaves room for other points.
 _TRIED = 32
-_ROWS = 4  # Of a matrix, multiplied at once. They keep the processor's multipliers busy.
 _HALF_LOG2E = 0.5 * math.log2(math.e)
 
 
 class Tables(NamedTuple):
-    """The first axis is the output, and the second is padded. A point is (1, z)."""
+    """The first axis is the output. A point is (1, z)."""
 
     samples: Singles  # (outputs, samples, 1 + inputs): see `_exponents`
-    moments: Singles  # (outputs, 1 + inputs, samples): the weights times (1, z) of each sample
+    weights: Singles  # (outputs, samples)
+    moments: Singles  # (outputs, first inputs, samples): the weights times each sample's z
     anchors: Singles
     whitening: Singles
     remaining: Singles  # The prior's slopes less `explained`
@@ -59,7 +59,7 @@ class Lanes(NamedTuple):
     sums: Singles
 
 
-NO_TABLES = Tables(*[np.zeros((0, 0, 0), np.float32)] * len(Tables._fields))
+NO_TABLES = Tables(*(np.zeros((0,) * axes, np.float32) for axes in (3, 2, 3, 3, 3, 3)))
 
 
 def lanes_for(tables: Tables) -> Lanes:
@@ -67,25 +67,15 @@ def lanes_for(tables: Tables) -> Lanes:
     return Lanes(*aligned_singles(len(Lanes._fields), rows, SINGLE_LANES))
 
 
-@helper
-def _product(matrix: Singles, row: int, lanes: Singles, size: int, start: Vector) -> Vector:
-    """`start`, plus each of four rows of matrix @ lanes, over the first `size` columns."""
-    a = b = c = d = start
-    for f in range(size):
-        column = load(lanes, (f, 0))
-        a += matrix[row, f] * column
-        b += matrix[row + 1, f] * column
-        c += matrix[row + 2, f] * column
-        d += matrix[row + 3, f] * column
-    return a, b, c, d
-
-
 @inner
 def _multiply(matrix: Singles, lanes: Singles, is_lower: bool, out: Singles) -> None:
-    for row in range(0, len(matrix), _ROWS):
-        size = row + _ROWS if is_lower else matrix.shape[1]
-        for i, value in enumerate(_product(matrix, row, lanes, size, splat_singles(0.0))):
-            store(out, (row + i, 0), value)
+    for row in range(0, len(matrix), 4):
+        size = row + 4 if is_lower else matrix.shape[1]
+        a, b, c, d = four_rows(matrix, lanes, (row, 0), size, splat_singles(0.0))
+        store(out, (row, 0), a)
+        store(out, (row + 1, 0), b)
+        store(out, (row + 2, 0), c)
+        store(out, (row + 3, 0), d)
 
 
 @inner
@@ -93,10 +83,14 @@ def _kernel(exponents: Singles, precisions: Array, weights: Singles, lanes: Lane
     """Fill in the values. Returns their sum under the weights."""
     norm = summed = splat_singles(0.0)
     for d, precision in enumerate(precisions):
-        norm -= _HALF_LOG2E * precision * load(lanes.point, (1 + d, 0)) * load(lanes.point, (1 + d, 0))
-    for row in range(0, len(exponents), _ROWS):
-        a, b, c, d = _product(exponents, row, lanes.point, exponents.shape[1], norm)
-        for i, value in enumerate((exp2_singles(a), exp2_singles(b), exp2_singles(c), exp2_singles(d))):
+        norm -= (
+            _HALF_LOG2E * precision * load(lanes.point, (1 + d, 0)) * load(lanes.point, (1 + d, 0))
+        )
+    for row in range(0, len(exponents), 4):
+        a, b, c, d = four_rows(exponents, lanes.point, (row, 0), exponents.shape[1], norm)
+        for i, value in enumerate(
+            (exp2_singles(a), exp2_singles(b), exp2_singles(c), exp2_singles(d))
+        ):
             store(lanes.values, (row + i, 0), value)
             summed += weights[row + i] * value
     return summed
@@ -111,13 +105,16 @@ def _enter(mean: Mean, points: Array, scratch: Array, unseen: float, lanes: Lane
 
 
 @inner
-def _slopes(mean: Mean, o: int, lanes: Lanes, jacobians: Array) -> None:
-    """By the scaled inputs, from the moments in `lanes.sums`."""
-    scale, sums = mean.scale[mean.linear.shape[1] - 1 + o], lanes.sums
+def _slopes(
+    mean: Mean, o: int, moments: Singles, curved: Vector, lanes: Lanes, jacobians: Array
+) -> None:
+    """By the scaled inputs, from the kernel's values and their weighted sum."""
+    scale = mean.scale[mean.linear.shape[1] - 1 + o]
+    _multiply(moments, lanes.values, False, lanes.sums)
     for d in range(jacobians.shape[2]):
         slope = splat_singles(mean.linear[o, 1 + d])
-        if d < mean.precisions.shape[1]:
-            pull = load(sums, (1 + d, 0)) - load(lanes.point, (1 + d, 0)) * load(sums, (0, 0))
+        if d < len(moments):
+            pull = load(lanes.sums, (d, 0)) - load(lanes.point, (1 + d, 0)) * curved
             slope += mean.precisions[o, d] * pull
         store(lanes.features, (d, 0), slope)
     for lane in range(len(jacobians)):
@@ -127,21 +124,26 @@ def _slopes(mean: Mean, o: int, lanes: Lanes, jacobians: Array) -> None:
 
 @jit
 def evaluate(
-    mean: Mean, tables: Tables, points: Array, scratch: Array, lanes: Lanes, out: Array, jacobians: Array
+    mean: Mean,
+    tables: Tables,
+    points: Array,
+    scratch: Array,
+    lanes: Lanes,
+    out: Array,
+    jacobians: Array,
 ) -> None:
     """As the exact `evaluate`, for at most one vector of points."""
     width = points.shape[1]
     _enter(mean, points, scratch, 0.0, lanes)
     for o in range(len(mean.linear)):
-        value = _kernel(tables.samples[o], mean.precisions[o], tables.moments[o, 0], lanes)
+        value = curved = _kernel(tables.samples[o], mean.precisions[o], tables.weights[o], lanes)
         for f in range(1 + width):
             value += mean.linear[o, f] * load(lanes.point, (f, 0))
         store(lanes.sums, (0, 0), value)
         for lane in range(len(points)):
             out[lane, o] = mean.centre[width + o] + mean.scale[width + o] * lanes.sums[0, lane]
         if len(jacobians):
-            _multiply(tables.moments[o], lanes.values, False, lanes.sums)
-            _slopes(mean, o, lanes, jacobians)
+            _slopes(mean, o, tables.moments[o], curved, lanes, jacobians)
     for lane in range(len(jacobians)):
         for d in range(jacobians.shape[2]):
             factor = input_factor(mean, d, lanes.point[1 + d, lane])
@@ -188,16 +190,15 @@ def _exponents(coordinates: Array, precisions: Array) -> Array:
     return np.concatenate([norms, pulls], axis=1).swapaxes(1, 2)
 
 
-def _tabulate(predictor: Predictor) -> Tables:
+def _tabulate(predictor: Predictor, n_sloped: int) -> Tables:
     mean, variance = predictor.mean, predictor.variance
-    (p, d), size = mean.precisions.shape, mean.weights.shape[1]
-    basis = np.vstack([np.ones(size), mean.coordinates[0], np.zeros((-(1 + d) % _ROWS, size))])
     remaining = -variance.explained
     linear = variance.whitening.shape[1] + np.arange(mean.linear.shape[1])
     remaining[:, linear, linear] += variance.prior[:, :-1]
     parts = (
         _exponents(mean.coordinates, mean.precisions),
-        mean.weights[:, None] * basis,
+        mean.weights,
+        mean.weights[:, None] * mean.coordinates[:, :n_sloped],
         _exponents(variance.anchors[:, 0], mean.precisions),
         variance.whitening,
         remaining,
@@ -205,12 +206,15 @@ def _tabulate(predictor: Predictor) -> Tables:
     return Tables(*(np.ascontiguousarray(part, np.float32) for part in parts))
 
 
-def tables_for(predictor: Predictor) -> Tables:
-    """`NO_TABLES` for another kernel, or if single precision would not do."""
+def tables_for(predictor: Predictor, n_sloped: int) -> Tables:
+    """`NO_TABLES` for another kernel, or if single precision would not do.
+
+    The kernel's slopes will be taken along the first `n_sloped` inputs only.
+    """
     mean, (width, p) = predictor.mean, predictor.shape
     if mean.kind != SQUARED_EXPONENTIAL or not mean.weights.size:
         return NO_TABLES
-    tables, scaled = _tabulate(predictor), np.zeros((_TRIED, width))
+    tables, scaled = _tabulate(predictor, n_sloped), np.zeros((_TRIED, width))
     tried = np.linspace(0, mean.weights.shape[1] - 1, _TRIED).astype(int)
     scaled[:, : mean.precisions.shape[1]] = mean.coordinates[0].T[tried]
     points, rough = mean.centre[:width] + mean.scale[:width] * scaled, np.empty((_TRIED, p))

@@ -173,7 +173,9 @@ def deviations(
                 floor = constant_std(mean.centre[width + o])
                 out[0, m, o] = out[1, m, o] = floor if is_known else UNKNOWN_STD
                 continue
-            latent = latents[o, m] if len(latents) else projected_variance(mean, variance, o, scratch)
+            latent = (
+                latents[o, m] if len(latents) else projected_variance(mean, variance, o, scratch)
+            )
             if not is_exact and 0.0 < latent < variance.correction[o, 0]:
                 latent *= (latent / variance.correction[o, 0]) ** variance.correction[o, 1]
             latent = max(latent, 0.0) + variance.unconfirmed[o]
