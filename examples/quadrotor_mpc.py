@@ -98,8 +98,8 @@ def learning(mpc: Mpc, trusts_outliers: bool = True) -> Callable:
     learner = DynamicsLearner(STATE, COMMAND, DT, nominal=physics())
 
     def control(time: float, state: np.ndarray, goals: np.ndarray) -> np.ndarray:
-        verdict = learner.observe(time, state, mpc.sent)
-        model = learner.model_trusting(verdict) if trusts_outliers else learner.model
+        learner.observe(time, state, mpc.sent)
+        model = learner.trusting_model if trusts_outliers else learner.model
         learner.command(time, mpc.solve(model.affine, learner.state, goals))
         return mpc.sent
 

@@ -107,7 +107,7 @@ def compare(seeds: range, lag: float) -> None:
     controllers = {
         "Physics alone": Rival,
         "Disturbance observer": observer(OBSERVER),
-        "Learning, `model_trusting`": learning,
+        "Learning, `trusting_model`": learning,
         "Learning, `model`": lambda mpc: learning(mpc, trusts_outliers=False),
     }
     runs = np.array([[score(each, seed, lag) for each in controllers.values()] for seed in seeds])

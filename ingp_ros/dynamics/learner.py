@@ -18,10 +18,11 @@ from ingp_ros.dynamics.memory.tracker import Tracker
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.nominal.learning import ResidualTracker, ResidualTrainer
 from ingp_ros.dynamics.nominal.physics import Nominal
-from ingp_ros.dynamics.review import Verdict, check, trusting
+from ingp_ros.dynamics.review import Verdict, check
 from ingp_ros.dynamics.saving.model_file import ModelFile
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.dynamics.training.background import BackgroundTrainer
+from ingp_ros.dynamics.training.bridge import Bridge
 from ingp_ros.dynamics.training.trainer import Trainer
 from ingp_ros.gp.online.constants import BREAK
 from ingp_ros.gp.online.options import check_shape
@@ -84,6 +85,7 @@ class DynamicsLearner:
         self._takes_rows, self._is_interrupted = takes_rows, False
         self._given: dict[str, Any] = {}
         self._tracker = self._new_tracker()
+        self._bridge: Bridge | None = None
 
     @property
     def channels(self) -> Channels | None:
@@ -96,6 +98,15 @@ class DynamicsLearner:
         if model is None:
             raise RuntimeError("there is no model until the channels are known")
         return model
+
+    @property
+    def trusting_model(self) -> DynamicsModel:
+        """As `model`, but it takes a flagged row for a lasting disturbance at once.
+
+        The learner needs some samples to tell a change from a glitch. A fast robot with clean
+        sensors is better off not waiting for that.
+        """
+        return self._bridge.model if self._bridge else self.model
 
     @property
     def state(self) -> Array:
@@ -120,19 +131,10 @@ class DynamicsLearner:
         sent = rows.command(self.settings, command)
         paired = self.pairing.add_state(measured.stamp, measured)
         self.pairing.add_signal(0, measured.stamp, sent)
-        verdict = self.accept(paired)
+        before, verdict = self.trainer.model, self.accept(paired)
+        self._follow_surprise(before, verdict)
         self.file.save_if_due(self.settings.save_period, self.trainer.contents)
         return verdict
-
-    def model_trusting(self, verdict: Verdict) -> DynamicsModel:
-        """The newest model, if this verdict's outliers are real and last. It changes nothing.
-
-        The learner needs some samples to tell a change from a glitch. A fast robot with clean
-        sensors is better off not waiting for that.
-        """
-        if verdict.check is None or verdict.is_trusted:
-            return self.model
-        return trusting(self.model, verdict.check)
 
     def command(self, time: float, command: ArrayLike) -> None:
         """A new command from `time` on, for a loop that chooses it after `observe`."""
@@ -224,7 +226,7 @@ class DynamicsLearner:
             success, text = self.file.back_up().result()
             if not success:
                 raise OSError(text)
-        self.has_learned = False
+        self.has_learned, self._bridge = False, None
         self.pairing.unsettle()
         self._take(self.channels, self.settings)
         self.trainer.start(self.settings, self.memory)
@@ -298,6 +300,15 @@ class DynamicsLearner:
                 self.trainer.submit(sample)
         changes = self.trainer.changes
         return Verdict(pairing.output_names, result, changes.popleft() if changes else None, sample)
+
+    def _follow_surprise(self, model: DynamicsModel | None, verdict: Verdict) -> None:
+        """`model` is the one that gave the verdict."""
+        result, bridge, self._bridge = verdict.check, self._bridge, None
+        if result and bridge and bridge.follow(result, self.settings):
+            self._bridge = bridge
+        elif result and model and any(result.outlier):
+            self._bridge = Bridge(model, result)
+            self._bridge.follow(result, self.settings)
 
     def _new_tracker(self) -> Tracker:
         trainer = self.trainer

@@ -175,7 +175,7 @@ class DynamicsModel:
         columns = len(self.channels.measured) + commands.shape[1] + changes.shape[1]
         own = np.zeros((len(states), motion.POSE * self.channels.is_body, columns))
         if own.size:
-            motion.pose_slopes(self._layout, states, changes, np.empty((3, columns)), own)
+            motion.pose_slopes(self._layout, states, changes, np.empty(2 * motion.POSE), own)
         return own
 
     def _learned_slopes(self, states: Array, commands: Array, jacobians: Array, n: int) -> Array:
@@ -192,11 +192,8 @@ class DynamicsModel:
     def _linearized(self, state: ArrayLike, command: ArrayLike, with_c: bool) -> Any:
         batch, states, commands = self._pair(state, command)
         changes, jacobians = self._learned(states, commands)
-        (n, m), p, known = (
-            (states.shape[1], commands.shape[1]),
-            changes.shape[1],
-            len(self.channels.measured),
-        )
+        n, m, p = states.shape[1], commands.shape[1], changes.shape[1]
+        known = len(self.channels.measured)
         fixed, own = motion.fixed_slopes(self.memory), self._own_slopes(states, commands, changes)
         learned = self._learned_slopes(states, commands, jacobians, n + m)
         both = fixed[:, -p:] @ learned
@@ -205,12 +202,10 @@ class DynamicsModel:
         first += own[..., -p:] @ learned
         first[..., :known] += own[..., :known]
         first[..., n:] += own[..., known:-p]
-        terms = A, B = [both[..., :n], both[..., n:]]
+        A, B = both[..., :n], both[..., n:]
         if self._is_measured_only(state):
-            terms = A, B = [
-                A[:, :known, :known],
-                B[:, :known] + A[:, :known, known:] @ self.memory.steady,
-            ]
+            A, B = A[:, :known, :known], B[:, :known] + A[:, :known, known:] @ self.memory.steady
+        terms = [A, B]
         if with_c:
             after = self._unwrapped(states, self._step(states, commands, np.zeros(m), changes))
             n = A.shape[1]
@@ -342,4 +337,4 @@ def warm_up() -> None:
     model.affine([0.0], [0.0])
     batches.tables_for(predictor, 1)
     nothing = np.zeros((0, 1))
-    motion.pose_slopes(model._layout, nothing, nothing, nothing, np.zeros((0, 0, 0)))
+    motion.pose_slopes(model._layout, nothing, nothing, np.zeros(0), np.zeros((0, 0, 0)))

@@ -69,7 +69,7 @@ def fixed_slopes(memory: Memory) -> Array:
     own = memory.sampled
     measured = np.eye(len(own.state), memory.transition.shape[1])
     for o, (target, _) in enumerate(own.targets):
-        measured[target, o - len(own.targets)] = not own.is_body or target >= POSE
+        measured[target, o - len(own.targets)] = 1.0
     return np.vstack([measured, memory.transition])
 
 
@@ -182,23 +182,59 @@ def roll(
             advance(layout, states[b, k], signals[b, k], slopes[k], changes[b], states[b, k + 1])
 
 
+@inner
+def _displacement_slopes(twists: Array, index: int, dt: float) -> tuple[Vector3, Vector3]:
+    """By one value of the twists before and after, joined. The turn is about the new axes."""
+    value = twists[index]
+    twists[index] = value + _NUDGE
+    far, turned = displacement(twists, twists[POSE:], dt)
+    twists[index] = value - _NUDGE
+    near, turn = displacement(twists, twists[POSE:], dt)
+    twists[index], zero = value, (0.0, 0.0, 0.0)
+    apart = geometry.compose(geometry.inverse(turn), turned)[:3]
+    return plus(zero, 0.5 / _NUDGE, plus(far, -1.0, near)), plus(zero, 1 / _NUDGE, apart)
+
+
+@helper
+def _euler_rates(sine: float, cosine: float, rise: float, secant: float, turn: Vector3) -> Vector3:
+    """Of a turn about the body's axes, from the roll's sine and cosine, and the pitch's."""
+    yaw = (sine * turn[1] + cosine * turn[2]) * secant
+    return turn[0] + rise * yaw, cosine * turn[1] - sine * turn[2], yaw
+
+
 @jit
-def pose_slopes(layout: Layout, states: Array, changes: Array, work: Array, out: Array) -> None:
-    """The change of a body's pose by its measured state and by the learned change, through
-    central differences. They go in the first and the last columns of `out`."""
-    n, p = layout.n_measured, changes.shape[1]
+def pose_slopes(layout: Layout, states: Array, changes: Array, twists: Array, out: Array) -> None:
+    """The change of a body's pose by its measured state, in the first columns of `out`, and by the
+    learned change, in the last. `out` comes as zeros."""
+    first_change = out.shape[2] - changes.shape[1]
     for m in range(len(states)):
-        for moved in range(3, n + p):  # The position has no effect.
-            for side in range(2):
-                for i in range(n + p):
-                    value = states[m, i] if i < n else changes[m, i - n]
-                    work[0, i] = value + _NUDGE * (1 - 2 * side) * (i == moved)
-                _move(layout, work[0], work[0, n : n + p], work[1 + side])
-            column = moved if moved < n else out.shape[2] + moved - n - p
+        state, own = states[m], out[m]
+        for i in range(POSE):
+            twists[i] = twists[POSE + i] = state[POSE + i]
+        for o, target in enumerate(layout.targets):
+            twists[target] += changes[m, o] * (target >= POSE)
+        shift, turn = displacement(twists, twists[POSE:], layout.dt)
+        attitude = geometry.from_euler(state[3], state[4], state[5])
+        roll, pitch, _ = geometry.to_euler(geometry.compose(attitude, turn))
+        tilt = np.sin(roll), np.cos(roll), np.sin(pitch), 1 / max(np.cos(pitch), _NUDGE)
+        up = rotate(geometry.inverse(attitude), (0.0, 0.0, 1.0))
+        axes = (1.0, 0.0, 0.0), (0.0, np.cos(state[3]), -np.sin(state[3])), up
+        for moved in range(3, 3 * POSE):  # The attitude, and the twists before and after.
+            if moved < POSE:
+                shifted = geometry.cross(axes[moved - 3], shift)
+                turned = rotate(geometry.inverse(turn), axes[moved - 3])
+            else:
+                shifted, turned = _displacement_slopes(twists, moved - POSE, layout.dt)
+            slopes = rotate(attitude, shifted) + _euler_rates(*tilt, turned)
+            column = moved if moved < 2 * POSE else moved - POSE
             for i in range(POSE):
-                step = work[1, i] - work[2, i]
-                slope = (step if i < 3 else geometry.wrap(step)) / (2 * _NUDGE)
-                out[m, i, column] = slope - (i == moved)
+                own[i, column] += slopes[i] - (i == moved)
+            for o, target in enumerate(layout.targets):
+                for i in range(POSE if moved >= 2 * POSE and target == column else 0):
+                    own[i, first_change + o] = slopes[i]
+        for target in layout.targets:
+            for column in range(own.shape[1] if target < POSE else 0):  # It overrides the integral.
+                own[target, column] = 0.0
 
 
 @jit

@@ -1,6 +1,5 @@
 """The verdict on each state."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -85,12 +84,3 @@ def check(model: DynamicsModel, window: Sample, options: ModelOptions) -> Check:
     return Check(
         window, mean, std, ordinary, residual, options.is_outlier(np.array(residual)).tolist()
     )
-
-
-def trusting(model: DynamicsModel, result: Check) -> DynamicsModel:
-    """The model, shifted so that it explains the outputs that were flagged."""
-    mean, window = model.predictor.mean, result.window
-    error = window.y - model.assess(model.memory.acting(window.x)[None])[0][0]
-    centre = mean.centre.copy()
-    centre[-len(error) :] += error * result.outlier
-    return replace(model, predictor=replace(model.predictor, mean=mean._replace(centre=centre)))

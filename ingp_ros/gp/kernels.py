@@ -153,7 +153,7 @@ def pull_back(expansion: Expansion, probe: Probe, weights: Array, size: int) -> 
         store(probe.slopes, j, load(probe.slopes, j) * load(weights, j))
     for d in range(len(expansion.precisions)):
         precision, own = expansion.precisions[d], probe.coordinates[d]
-        along = across = splat(0.0)
+        along = other = across = splat(0.0)
         for j in range(0, size, LANES):
             apart, slope = load(expansion.coordinates, (d, j)) - own, load(probe.slopes, j)
             if expansion.kind == LOCAL_SMOOTHNESS:
@@ -161,8 +161,8 @@ def pull_back(expansion: Expansion, probe: Probe, weights: Array, size: int) -> 
                 share = 0.5 * probe.lengths[d] ** 2 * factor
                 across += slope * (0.5 + share * (precision * factor * apart * apart - 1.0))
                 apart *= factor
-            along += slope * apart
-        probe.by_input[d], probe.by_length[d] = precision * total(along), total(across)
+            along, other = other, along + slope * apart  # Two sums in turn wait half as long.
+        probe.by_input[d], probe.by_length[d] = precision * total(along + other), total(across)
         if expansion.kind == DEEP_COVARIANCE:
             probe.by_length[d] = -own * probe.by_input[d]
             probe.by_input[d] /= probe.lengths[d]

@@ -1,5 +1,7 @@
 """The immutable model, and its bytes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import toy
@@ -62,6 +64,57 @@ def test_a_and_b_equal_finite_differences(flown, yaw, size):
         lambda p: wrap(model.rollout(p[:-3], p[None, -3:])[1] - centre), point, 1e-5
     )
     np.testing.assert_allclose(np.hstack(model.linearize(point[:-3], command)), expected, atol=1e-5)
+
+
+def test_a_and_b_of_a_tumbling_body_whose_height_is_learned(random):
+    learner = DynamicsLearner(BODY, ["u"], outputs=["z", "vx", "wy"])
+    for row in range(30):
+        learner.observe(row / 4, np.sin(row / 5 + np.arange(12)), random.normal(size=1))
+    model, point = learner.model, np.append(learner.state, 0.4)
+    expected = toy.differences(lambda p: model.advance(p[:-1], p[-1:]), point, 1e-6)
+    np.testing.assert_allclose(np.hstack(model.linearize(point[:-1], [0.4])), expected, atol=1e-6)
+
+
+def test_a_rollouts_band_equals_a_dense_propagation(flown, random):
+    _, state, command, model = flown
+    model, plan = replace(model, far_widening=1.0), command + 0.1 * random.normal(size=(5, 3))
+    states, std = model.rollout(state, plan, return_std=True)
+    covariance, carried = np.zeros((len(state),) * 2), np.zeros((len(state), 6))
+    for k, step in enumerate(zip(states, plan, strict=False)):
+        A, doubt = model.linearize(*step)[0], model.doubt(*step)
+        noise = model.predict(*step, return_std=True)[1] ** 2 - doubt**2
+        G = toy.differences(lambda by, s=step: shifted(model, by).advance(*s), np.zeros(6), 1e-6)
+        covariance, carried = A @ covariance @ A.T + G * noise @ G.T, A @ carried + G * doubt
+        expected = np.sqrt(covariance.diagonal() + (carried**2).sum(axis=1))
+        np.testing.assert_allclose(std[k + 1], expected, rtol=1e-5, atol=1e-9)
+
+
+def shifted(model, by):
+    mean = model.predictor.mean
+    centre = mean.centre + np.append(np.zeros(model.memory.shape[0]), by)
+    return with_mean(model, centre=centre)
+
+
+def with_mean(model, **parts):
+    mean = model.predictor.mean._replace(**parts)
+    return replace(model, predictor=replace(model.predictor, mean=mean))
+
+
+def test_many_plans_in_single_precision_are_well_within_a_tenth_of_the_std(flown, random):
+    _, state, _, model = flown
+    plans = random.uniform(-1, 1, (210, 6, 3)) * np.geomspace(0.1, 30, 210)[:, None, None]
+    states, std = model.rollout(state, plans, return_std=True)
+    exact, exact_std = model.rollout(state, plans[::2], return_std=True)
+    errors = np.abs(states[::2] - exact)
+    assert errors.any() and np.all(errors <= 0.02 * exact_std + 1e-12)
+    np.testing.assert_allclose(std[::2], exact_std, rtol=0.02)
+
+
+def test_weights_that_cancel_too_far_keep_many_plans_exact(flown):
+    _, state, command, model = flown
+    model = with_mean(model, weights=1e6 * model.predictor.mean.weights)
+    batch = model.rollout(state, np.tile(command, (210, 2, 1)))
+    np.testing.assert_array_equal(batch[-1], model.rollout(state, np.tile(command, (2, 1))))
 
 
 def test_a_wrong_shape_names_the_channels(flown):

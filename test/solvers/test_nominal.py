@@ -113,15 +113,15 @@ def test_physics_that_cannot_be_used_is_named(nominal):
         swing(learner_with(nominal), 1)
 
 
-def test_a_model_that_trusts_an_outlier_expects_it_again():
-    learner = learner_with(pendulum)
-    state = swing(learner, 10)
+def test_a_trusting_model_expects_a_lasting_push_at_once_and_forgets_a_glitch():
+    learner, push = learner_with(pendulum), np.array([0.0, 0.5])
+    state, misses = swing(learner, 10), []
     learner.command(9.9, [1.0])
-    start, pushed = learner.state, pendulum(state, [1.0], 0.5, 1.6) + np.array([0.0, 0.5])
-    verdict = learner.observe(10.0, pushed, [1.0])
-    assert verdict.outlier.tolist() == [False, True]
-    wary, trusting = (
-        model.rollout(start, [[1.0]])[1, :2] - pushed
-        for model in (learner.model, learner.model_trusting(verdict))
-    )
-    assert abs(wary[1]) > 0.4 and abs(trusting[1]) < 0.02 and trusting[0] == wary[0]
+    for row, pushed in enumerate([push] * 3 + [0 * push] * 4):
+        models = learner.model, learner.trusting_model
+        state = pendulum(state, [1.0], 0.5, 1.6) + pushed
+        misses.append([model.advance(learner.state, [1.0])[1] - state[1] for model in models])
+        learner.observe(10.0 + row * DT, state, [1.0])
+    wary, trusting = np.abs(misses[2])
+    assert trusting < 0.05 and wary > 2 * trusting
+    assert learner.trusting_model is learner.model

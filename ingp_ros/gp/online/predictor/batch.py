@@ -212,11 +212,11 @@ def tables_for(predictor: Predictor, n_sloped: int) -> Tables:
     The kernel's slopes will be taken along the first `n_sloped` inputs only.
     """
     mean, (width, p) = predictor.mean, predictor.shape
-    if mean.kind != SQUARED_EXPONENTIAL or not mean.weights.size:
+    if mean.kind != SQUARED_EXPONENTIAL:
         return NO_TABLES
     tables, scaled = _tabulate(predictor, n_sloped), np.zeros((_TRIED, width))
-    tried = np.linspace(0, mean.weights.shape[1] - 1, _TRIED).astype(int)
-    scaled[:, : mean.precisions.shape[1]] = mean.coordinates[0].T[tried]
+    tried = mean.coordinates[0].T[:: 1 + mean.weights.shape[1] // _TRIED]
+    scaled[: len(tried), : tried.shape[1]] = tried
     points, rough = mean.centre[:width] + mean.scale[:width] * scaled, np.empty((_TRIED, p))
     evaluate(mean, tables, points, scratch_for(mean), lanes_for(tables), rough, NO_JACOBIANS)
     exact, std, _ = predictor.assess(points)
