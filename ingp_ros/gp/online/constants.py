@@ -32,7 +32,8 @@ MEMORY_VARIANCES = (0.07, 0.001, 0.1)
 # term's hyperparameters can fade together.
 AMPLITUDE_STD, PRECISION_STD, RATE_STDS, CHANGE_STDS = 1.1, 1.5, (0.7, 1.0), (0.3, 3.0)
 PRECISIONS_STD, TERM_STD, SLOPES_STD, INPUT_STD = 1.0, 2.3, 1.0, 1.3
-MEMORY_STDS = (2.0, 2.0, 1.0)  # Each weight's own, that of one channel's, and that of all.
+# Each weight's own, that of one channel's, and that of all. Freer single weights overfit.
+MEMORY_STDS = (0.7, 1.0, 1.5)
 # The noise's level is free; it follows the recent noise in part, and the inputs a little.
 NOISE_PERSISTENCE, NOISE_STDS, NOISE_FEATURE_STDS = 0.4, (3.0, 0.12), (0.3, 0.5)
 
@@ -64,6 +65,10 @@ HYPOTHESES = ((1.0, 0.02, 0.02), (0.2, 1.0, 0.1), (0.3, 0.3, 1.0))
 OUTLIER_RATE, REPEAT_RATE = 0.02, 0.3  # An outlier makes another much likelier.
 # Log priors, per sample. Bursts are the commoner, but each further sample makes one less likely.
 CHANGE_PRIOR, BURST_PRIOR, BURST_DECAY = -6.0, -5.0, 0.8
+# At novel inputs the model's own std can be too small by this many times itself. Inputs count as
+# novel where its variance is this many times the noise's. A false change spoils forecasts for long.
+OVERCONFIDENCE, NOVEL_FROM, NOVELTY_PRIOR = 4.0, 4.0, -5.0
+LATELY = 16  # Samples whose misses may be those of a change that is not yet reported.
 SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
 CONFIDENCE = 0.95  # The probability at which a change is reported.
 HEDGE_FROM = 0.03  # Below this probability, a hedge is not worth its fit.

@@ -2,7 +2,8 @@
 
 Their joint predictive given all older samples has covariance (A_BB)⁻¹. On it, a filter that
 allows for outliers is run under "nothing happened", and under each hypothesis from each
-sample on: a new offset, a new gain, new slopes, or a burst of noise.
+sample on. Three are changes: a new offset, a new gain, and new slopes. Two are not: a burst of
+noise, and novel inputs, at which the model is further off than it believes.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from ingp_ros.gp.online.exact.noise import extra_variance
 from ingp_ros.gp.online.exact.posterior import Posterior
 
 HYPOTHESES = np.array(constants.HYPOTHESES)
-BURST = len(HYPOTHESES)  # One more hypothesis: a burst of noise.
+BURST, NOVELTY = len(HYPOTHESES), len(HYPOTHESES) + 1  # They follow the kinds of change.
 
 
 class Window(NamedTuple):
@@ -31,7 +32,7 @@ class Window(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    log_factors: Array  # (4, n): log Bayes factor of each hypothesis from each start
+    log_factors: Array  # (5, n): log Bayes factor of each hypothesis from each start
     sizes: Array  # (n,): the variance that a hypothesis from that start has to explain
 
 
@@ -73,6 +74,14 @@ def _filter(latent: Array, noise: Array, start: int, stop: int, outlier_rate: Ar
 
 
 @helper
+def _widening(window: Window, i: int) -> float:
+    """On the model's own std. It grows only where that, and not the noise, is what limits it."""
+    latent = max(window.latent[i, i], 0.0)
+    share = latent / (latent + constants.NOVEL_FROM * window.noise[i])
+    return 1.0 + constants.OVERCONFIDENCE * share**2
+
+
+@helper
 def _assume(window: Window, hypothesis: int, start: int, size: float, out: Array) -> None:
     """out = the window's predictive with this hypothesis's covariance added from `start` on."""
     n = len(window.noise)
@@ -85,6 +94,10 @@ def _assume(window: Window, hypothesis: int, start: int, size: float, out: Array
     for i in range(start, n):
         if hypothesis == BURST:
             out[i, i] += size
+            continue
+        if hypothesis == NOVELTY:
+            for j in range(i, n):
+                out[i, j] *= _widening(window, i) * _widening(window, j)
             continue
         offset, gain = (
             size * HYPOTHESES[hypothesis, 0],
@@ -107,7 +120,7 @@ def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None
             spread += abs(window.latent[n, i]) / (n - start)
             expected += window.noise[i] / (n - start)
         out.sizes[start] = max(1.5 * spread**2 - expected, 0.5 * expected)
-        for hypothesis in range(BURST + 1):
+        for hypothesis in range(NOVELTY + 1):
             if start < next_start:
                 out.log_factors[hypothesis, start] = out.log_factors[hypothesis, start - 1]
                 continue
@@ -140,6 +153,6 @@ def weigh(posterior: Posterior, design: Design, slots: Indices, noise_factors: A
         signal=posterior.targets[slots] - latent[n, :n],
         products=inputs.T @ inputs / len(inputs),
     )
-    evidence = Evidence(np.zeros((BURST + 1, n)), np.zeros(n))
+    evidence = Evidence(np.zeros((NOVELTY + 1, n)), np.zeros(n))
     _compare(window, evidence, aligned_zeros(*latent.shape), np.empty(2))
     return evidence

@@ -16,29 +16,32 @@ def _weigh(gp: OutputGP, slots: Indices) -> Evidence:
     recent = gp.history.recent[slots] + 1e-12
     usual = np.sort(recent)[len(recent) // 2]
     factor = np.minimum(1.0, 1.5 * usual / recent) ** max(0.0, gp.named.noise[1])
-    factor *= max(1.0, gp.running.widening[0])
+    # Nor must the widening that its own misses have brought.
+    misses = np.count_nonzero(np.abs(gp.history.surprise[slots[-constants.LATELY :]]) > 1.96)
+    factor *= max(1.0, gp.running.widening[0] * np.exp(-constants.WIDENING_RATE * misses))
     return weigh(gp.posterior, gp.samples.design, slots, factor)
 
 
 def _probabilities(evidence: Sequence[Evidence], earliest: int) -> tuple[Array, Array]:
     """The probability of a change at each start, and by output of having taken part in it.
 
-    Each output takes part in a change or a burst with probability one half, and may also have
-    a burst of its own.
+    Each output takes part in an event with probability one half, and may also have a burst or
+    novelty of its own.
     """
     log_factors = np.array([each.log_factors for each in evidence])
     sizes = np.array([each.sizes for each in evidence])
     lengths = np.arange(sizes.shape[1])[::-1]
     burst_prior = constants.BURST_PRIOR - constants.BURST_DECAY * np.minimum(lengths, 5)
-    bursts = log_factors[:, BURST]
+    priors = np.array([burst_prior, np.full(len(lengths), constants.NOVELTY_PRIOR)])
+    others = log_factors[:, BURST:]
     changes = np.logaddexp.reduce(log_factors[:, :BURST], axis=1) - np.log(BURST)
     changes -= constants.SIZE_PENALTY * np.log1p(sizes)
-    alone = np.logaddexp(0.0, np.logaddexp.reduce(bursts + burst_prior, axis=1, keepdims=True))
-    bursts, changes = bursts - alone, changes - alone
+    alone = np.logaddexp(0.0, np.logaddexp.reduce(others + priors, axis=(1, 2)))[:, None]
+    others, changes = others - alone[:, None], changes - alone
     any_change = (np.logaddexp(changes, 0.0) - np.log(2)).sum(axis=0) + constants.CHANGE_PRIOR
-    any_burst = (np.logaddexp(bursts, 0.0) - np.log(2)).sum(axis=0) + burst_prior
+    any_other = (np.logaddexp(others, 0.0) - np.log(2)).sum(axis=0) + priors
     any_change[:earliest] = -np.inf
-    everything = np.logaddexp.reduce(np.concatenate([[0.0], any_change, any_burst]))
+    everything = np.logaddexp.reduce(np.concatenate([[0.0], any_change, any_other], axis=None))
     return np.exp(any_change - everything), np.exp(changes - np.logaddexp(changes, 0.0))
 
 
