@@ -11,6 +11,7 @@ FAULT_GAP = 5.0  # Motion passes through all sizes. A fault leaps by more than t
 FAULT_LEAP = 15.0  # One that ends up less far out does little harm, and may well be real.
 SUDDEN = 20.0  # An input's step this many times its usual one may cause a rare, brief response.
 OUTGROWN = 5.0  # Scales. A lasting deviation this large cannot wait for the next estimate.
+SCALING_PATIENCE = 2.0  # A full model is tuned to its scaling, and keeps it this much longer.
 LEAP = 10.0  # An output whose scale changes by more than this factor is tuned afresh.
 INPUT_LIMIT = 8.0  # Scaled inputs stop here, so that no slope is extrapolated without bound.
 TARGET_LIMIT = 1e4  # Scaled outputs stop here, so that no square overflows.
@@ -71,21 +72,27 @@ OVERCONFIDENCE, NOVEL_FROM, NOVELTY_PRIOR = 4.0, 4.0, -5.0
 LATELY = 16  # Samples whose misses may be those of a change that is not yet reported.
 SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
 CONFIDENCE = 0.95  # The probability at which a change is reported.
+RETEST = 1.0  # By which the squared score must grow before a harmless event is tested again.
 HEDGE_FROM = 0.03  # Below this probability, a hedge is not worth its fit.
 MIX_TOLERANCE = 3.0  # A kind of change that is expected this much too little is reported twice.
+GROWTH_RANGE = (0.4, 2.0)  # Of the first guess at a change's gain, which rests on a few samples.
 UNSEEN_SHARE = 0.5  # Of a change's size, for outputs that do not show it yet.
 
 # Tuning
 LONGEST_STEP = 1.5  # In any one logarithm: the curvature holds no further.
 MOST_STEPS = 3  # For one output in one update.
-BUDGET = 800**3  # An update takes steps until their samples³ add up to this, so none takes long.
+BUDGET = 800**2  # An update takes steps until their samples² add up to this, so none takes long.
 LARGE_GAIN, SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
 TURNS = 16  # Tune each time that this part of the samples is new,
-PATIENCE = 12  # or up to this many times as rarely while steps gain nothing.
+# In a full model, replacing samples alone moves the optimum by up to these nats, and a step that
+# follows that predicts no better. Each such step makes the wait this many times as long,
+FULL_GAIN, FULL_GROWTH = 20.0, 8
+PATIENCE = 24  # up to this many turns.
+FIRST_WAIT = 16  # Samples after a change before a full model is tuned. Fewer say little about it.
 LENGTHS_SAMPLES = (80, 400)  # Local length scales overfit fewer, and more take too long.
 LENGTHS_EVIDENCE = 3.0  # Nats by which new length scales must beat those in use.
 
 # The predictor
 MAX_ANCHORS = 64  # Points that carry an output's variance, which costs their square.
 N_CALIBRATING = 8  # The newest samples, on which that variance is corrected.
-STALE_SHARE = 12  # It is renewed once this part of the samples is new.
+STALE_SHARE = 12  # It is renewed once this part of the samples is new, or twice that if full.

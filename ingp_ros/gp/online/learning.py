@@ -73,7 +73,8 @@ def _rescale(state: ModelState) -> None:
         gp.undo_regimes(int(faulty.argmax()))
     samples.drop(faulty)
     estimate, interval = samples.estimate_scaling(), samples.count // 4
-    if faulty.any() or scaling.differs(samples.scaling, estimate):
+    patience = constants.SCALING_PATIENCE if samples.is_full else 1.0
+    if faulty.any() or scaling.differs(samples.scaling, estimate, patience):
         _adopt(state, estimate)
         interval = min(interval, 16)  # It may have been a burst of glitches.
     state.next_scaling = state.n_updates + max(2, interval)
@@ -98,7 +99,11 @@ def _adopt(state: ModelState, new: scaling.Scaling) -> None:
 
 def _tune(state: ModelState) -> None:
     """Within a budget that counts work and not time, so the same samples give the same model."""
-    steps = max(1, constants.BUDGET // state.samples.count**3)
+    steps = max(1, constants.BUDGET // state.samples.count**2)
+    for gp in state.outputs:
+        if steps > 0 and gp.progress.wanted_share:
+            gp.widen_regimes()
+            steps -= 1
     for gp in sorted(filter(newton.is_due, state.outputs), key=lambda gp: -gp.progress.tuned_age):
         if steps > 0:
             steps -= newton.tune(gp, min(steps, constants.MOST_STEPS))

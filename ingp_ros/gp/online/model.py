@@ -14,7 +14,7 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.estimator.online import OnlineEstimator
 from ingp_ros.gp.estimator.protocol import training_data
 from ingp_ros.gp.online import learning
-from ingp_ros.gp.online.constants import STALE_SHARE
+from ingp_ros.gp.online.constants import N_CALIBRATING, STALE_SHARE
 from ingp_ros.gp.online.exact.output import OutputGP
 from ingp_ros.gp.online.learning import Verdict
 from ingp_ros.gp.online.options import ModelOptions, check_shape
@@ -61,6 +61,7 @@ class OnlineInGP(OnlineEstimator):
         self._variance: Variance | None = None  # What completes an exact variance.
         self._projections: dict[OutputGP, tuple[int, int, Projection]] = {}
         self._stacked: Projection | None = None
+        self._correction, self._next_calibration = np.zeros((0, 2)), 0
 
     @property
     def options(self) -> ModelOptions:
@@ -135,7 +136,8 @@ class OnlineInGP(OnlineEstimator):
     def predictor(self) -> Predictor:
         """An immutable snapshot: the exact mean, and a compact approximation of the variance."""
         state, made = self._state, self._projections
-        oldest = state.n_updates - state.samples.count // STALE_SHARE
+        lifetime = state.samples.count // STALE_SHARE * (1 + state.samples.is_full)
+        oldest = state.n_updates - lifetime
         for gp in made.keys() - state.outputs:
             del made[gp]
         for gp in state.outputs:
@@ -146,8 +148,13 @@ class OnlineInGP(OnlineEstimator):
             self._stacked = snapshot.stack_projections(
                 state, {gp.output: made[gp][2] for gp in made}
             )
+            self._next_calibration = 0
         variance = snapshot.take_variance(state, self._stacked)
-        calibrate(state, self._todays_mean(), variance)
+        if state.n_updates >= self._next_calibration:
+            calibrate(state, self._todays_mean(), variance)
+            self._correction = variance.correction
+            self._next_calibration = state.n_updates + min(lifetime // 16, N_CALIBRATING // 2)
+        variance.correction[:] = self._correction
         return Predictor(self._todays_mean(), variance)
 
     def samples(self) -> HeldSamples:

@@ -82,6 +82,9 @@ def respond(
     earliest = max(0, len(slots) - min(gp.progress.regime_age for gp in outputs) + 1)
     at_start, took_part = _probabilities(evidence, earliest)
 
+    if at_start.sum() < constants.HEDGE_FROM:
+        for gp in suspects:
+            gp.running.cleared[0] = gp.running.suspicion[0] + constants.RETEST
     if at_start.sum() < constants.CONFIDENCE:
         for gp, own, chances in zip(outputs, evidence, at_start * took_part, strict=True):
             if chances.sum() > constants.HEDGE_FROM:
@@ -97,8 +100,9 @@ def respond(
     for gp, own, has_changed in zip(outputs, evidence, changed, strict=True):
         # Every output gets the regime: its change may show only under other commands.
         size = own.sizes[start] * (1.0 if has_changed else constants.UNSEEN_SHARE)
-        _, gain, slopes = _best_hypothesis(own, start)
-        rest, n_inputs = min(0.5, max(gain, slopes)), gp.samples.n_inputs
-        gp.start_regime(slots[start:], np.array([0.5, *[rest / n_inputs] * n_inputs, rest]), size)
+        hypothesis = _best_hypothesis(own, start)
+        growth = has_changed * _fit_hypothesis(gp, slots[start:], hypothesis, size)[0]
+        growth = np.clip(1 + growth, *constants.GROWTH_RANGE)
+        gp.start_regime(slots[start:], min(0.5, hypothesis[1:].max()), size, growth)
         out[gp.output] = has_changed
     return len(slots) - start

@@ -65,6 +65,10 @@ class TrainingSet:
         return self.design.order[: self.count]
 
     @property
+    def is_full(self) -> bool:
+        return self.count >= self.capacity
+
+    @property
     def newest(self) -> int:
         return int(self.design.order[self.count - 1])
 

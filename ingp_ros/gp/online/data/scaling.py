@@ -79,8 +79,8 @@ def estimate(columns: Array, n_inputs: int) -> Scaling:
     return Scaling(median + reach * relative.mean(axis=0), reach * spread)
 
 
-def differs(old: Scaling, new: Scaling) -> bool:
+def differs(old: Scaling, new: Scaling, patience: float = 1.0) -> bool:
     """Whether the new scaling is worth the rebuild that adopting it costs."""
     larger, smaller = np.maximum(old.scale, new.scale), np.minimum(old.scale, new.scale)
-    moved = np.abs(new.centre - old.centre) > 0.75 * larger
-    return bool(np.any(moved | (larger > 1.5 * smaller)))
+    moved = np.abs(new.centre - old.centre) > 0.75 * patience * larger
+    return bool(np.any(moved | (larger > 1.5 * patience * smaller)))

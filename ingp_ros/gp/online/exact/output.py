@@ -20,6 +20,7 @@ from ingp_ros.gp.online.exact.covariance import FAST, REGIME, SLOW, STATIC, Row
 class Progress:
     former_gain: float = 1.0  # Of the regime before the current one.
     former_changes: float = 0.0  # The summed size of all changes but the latest.
+    wanted_share: float = 0.0  # That of `start_regime`, while `widen_regimes` is owed.
     regime_age: int = 0  # In samples, like the rest.
     tuned_age: int = 0
     tuning_interval: int = 1
@@ -126,10 +127,11 @@ class OutputGP:
         for marks in covariance.regime, covariance.gain, covariance.current:
             marks[held[position:]] = marks[before]
 
-    def start_regime(self, slots: Indices, mix: Array, size: float) -> None:
+    def start_regime(self, slots: Indices, share: float, size: float, growth: float) -> None:
         """Move the newest samples to a regime of their own, and trust them again.
 
-        The change is expected to have variance `size`, shared among the spatial terms as in `mix`.
+        The change is expected to have variance `size`. Half is an offset; the slopes and the
+        nonlinear part have `share` each. `growth` is a first guess at its factor on the gain.
         """
         covariance, progress, amplitudes = self.covariance, self.progress, self.named.amplitudes
         held = self.samples.held
@@ -144,30 +146,38 @@ class OutputGP:
         before = held[-1 - len(slots)]
         progress.former_gain = float(covariance.gain[before])
         progress.former_changes = float(covariance.regime[before])
-        progress.regime_age, progress.tuning_interval = len(slots), 0
+        progress.regime_age, progress.tuned_age = len(slots), 0
+        progress.tuning_interval = constants.FIRST_WAIT if self.samples.is_full else 0
         covariance.current[:] = 0.0
         covariance.current[slots] = 1.0
         learned = np.exp(amplitudes[REGIME])
-        wanted, kept = learned.sum() * mix, learned * bool(progress.former_changes)
-        # Earlier regimes share the mix, so altering theirs costs a fresh solve.
-        must_solve = bool(
-            progress.former_changes and (wanted > constants.MIX_TOLERANCE * kept).any()
-        )
-        if must_solve or not progress.former_changes:
-            amplitudes[REGIME] = np.log(np.maximum(kept, wanted))
-        self.named.change[:] = 0.0, np.log(size / learned.sum())
+        wanted = learned.sum() * self._mix(share)
+        if not progress.former_changes:
+            amplitudes[REGIME] = np.log(wanted)
+        elif (wanted > constants.MIX_TOLERANCE * learned).any():
+            progress.wanted_share = share
+        self.named.change[:] = np.log([growth, size / learned.sum()])
 
         self.history.surprise[slots] = 0.0
         recent = self.history.recent
         recent[slots] = self.running.recent_noise[0] = recent[slots[0]]
-        if must_solve:
-            self.posterior.extra[slots] = 0.0
-            self.rebuild()
-            return
         self.apply_hyperparameters()
         design, used = self.samples.design, self.samples.size
         posterior.readmit(self.posterior, covariance, design, recent, slots, used, self.row)
         self.n_rebuilds += 1
+
+    def _mix(self, share: float) -> Array:
+        n_inputs = self.samples.n_inputs
+        return np.array([0.5, *[share / n_inputs] * n_inputs, share])
+
+    def widen_regimes(self) -> None:
+        """Make room for the latest kind of change. All regimes share their amplitudes, so this
+        takes a fresh solve."""
+        learned = np.exp(self.named.amplitudes[REGIME])
+        wanted = learned.sum() * self._mix(self.progress.wanted_share)
+        self.named.amplitudes[REGIME] = np.log(np.maximum(learned, wanted))
+        self.progress.wanted_share = 0.0
+        self.rebuild()
 
     def change_units(self, growth: float) -> None:
         """Carry the noise over to an output scale that has grown by this factor.

@@ -17,7 +17,9 @@ from ingp_ros.gp.online.state import ModelState
 _OPTIONS = "capacity outlier_threshold kernel method recent_samples old_weight xi"
 _COUNTERS = "n_updates n_repairs next_scaling"
 _CLOCK = "now last_time typical_step"
-_PROGRESS = "former_gain former_changes regime_age tuned_age tuning_interval lengths_age"
+_PROGRESS = (
+    "former_gain former_changes wanted_share regime_age tuned_age tuning_interval lengths_age"
+)
 _RUNNING = "recent_noise widening misfit suspicion cleared unconfirmed"  # The order of one array.
 
 
@@ -94,9 +96,10 @@ def _fill(views: dict[str, Any], saved: dict[str, Any]) -> None:
 
 
 def _from_format_1(contents: Contents) -> Contents:
-    """It had no memory, no noise floors and no `unconfirmed`."""
+    """It had no memory, no noise floors, no `unconfirmed` and no `wanted_share`."""
     header: dict[str, Any] = contents.header | {"memory": []}
     saved = dict(contents.arrays)
+    header["outputs"] = {o: own | {"wanted_share": 0.0} for o, own in header["outputs"].items()}
     for output in header["outputs"]:
         saved[f"output{output}.noise_floor"] = np.zeros(len(saved["order"]))
         saved[f"output{output}.running"] = np.append(saved[f"output{output}.running"], 0.0)

@@ -57,23 +57,23 @@ def improve(gp: OutputGP) -> float:
 
 def tune(gp: OutputGP, most_steps: int = constants.MOST_STEPS) -> int:
     """Improve the hyperparameters, and choose when to do so again. Returns the steps taken."""
-    steps, gained = 0, np.inf
-    while steps < most_steps and gained >= constants.LARGE_GAIN:
+    progress, count, is_full = gp.progress, gp.samples.count, gp.samples.is_full
+    steps, gained, large = 0, np.inf, constants.FULL_GAIN if is_full else constants.LARGE_GAIN
+    while steps < most_steps and gained >= large:
         steps, gained = steps + 1, improve(gp)
-    progress = gp.progress
-    count, is_full = gp.samples.count, gp.samples.count >= gp.samples.capacity
     # A small model has seen more than it holds.
     experience = max(count, min(progress.regime_age, 800))
     usual = max(2, min(experience, 4 * progress.regime_age) // constants.TURNS)
-    # In a full model, replacing samples alone moves the optimum by a few nats.
-    is_settled = gained < (constants.LARGE_GAIN if is_full else constants.SMALL_GAIN)
-    longer = min(
-        (2 + 2 * is_full) * max(progress.tuning_interval, 1),
-        (constants.PATIENCE if is_full else 4) * usual,
-    )
-    progress.tuning_interval = max(usual, longer) if is_settled else usual
-    if gained >= constants.LARGE_GAIN and steps < constants.MOST_STEPS:
+    if gained >= large and steps < constants.MOST_STEPS:
         progress.tuning_interval = 0  # The budget cut it short.
+    elif is_full and gained < large:
+        progress.tuning_interval = min(
+            constants.FULL_GROWTH * max(progress.tuning_interval, usual), constants.PATIENCE * usual
+        )
+    elif gained < constants.SMALL_GAIN:
+        progress.tuning_interval = max(usual, min(2 * progress.tuning_interval, 4 * usual))
+    else:
+        progress.tuning_interval = usual
     progress.tuned_age, gp.running.misfit[0] = 0, 0.0
     return steps
 
