@@ -10,6 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from typing import TYPE_CHECKING
 
 from ingp_ros.nodes.main import STOP_SIGNALS, on_stop_signal
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ingp_ros.nodes.observer import Observer, Period
 
 BALLAST = 0.012  # kg
+_LOADED_AFTER = 2 / 3  # Of the flight. A model must know the blimp before it can tell a change.
 _PARAMETERS = Path(__file__).with_name("blimp.yaml")
 _BAR = 40
 _INTERRUPTED = 130  # The shell's status for Ctrl-C.
@@ -53,7 +55,7 @@ def _compile() -> None:
     from ingp_ros.dynamics.model import warm_up
     from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
 
-    print("Starting; the first run compiles for about 20 s.", flush=True)
+    print("Starting; the first run compiles for up to a minute.", flush=True)
     warm_up_predictor()
     warm_up_learning()
     warm_up()
@@ -116,14 +118,15 @@ def _tell(
         while observer.changes:
             channels = " ".join(observer.changes.popleft())
             print(f"{observer.time:5.1f} s  >>> change flagged in {channels}", flush=True)
-        if loaded_at is None and observer.time >= duration / 2:
+        if loaded_at is None and observer.time >= _LOADED_AFTER * duration:
             loaded_at = observer.time
             observer.set_ballast(BALLAST)
             print(f"{loaded_at:5.1f} s  >>> the blimp gets {1e3 * BALLAST:g} g heavier", flush=True)
-    before = [each.error for each in errors if each.time <= (loaded_at or 0)]
-    after = [each.error for each in errors if each.time > (loaded_at or 0)]
+    before = [1e3 * each.error for each in errors if each.time <= (loaded_at or 0)]
+    after = [1e3 * each.error for each in errors if each.time > (loaded_at or 0)]
     if before and after:
+        first, learned, last = median(before[:3]), median(before[-5:]), median(after[-5:])
         print(
-            f"\nError: {1e3 * before[0]:.1f} mm/s at first, {1e3 * before[-1]:.1f} once learned, "
-            f"{1e3 * max(after):.1f} with the ballast new, and {1e3 * after[-1]:.1f} at the end."
+            f"\nError: {first:.1f} mm/s at first, {learned:.1f} once learned, "
+            f"{max(after):.1f} with the ballast new, and {last:.1f} at the end."
         )

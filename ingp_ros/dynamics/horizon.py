@@ -77,11 +77,24 @@ class Horizon:
         crosses = is_angle & (np.abs(end - start) > np.pi) & (self._share > 0)
         return np.where(crosses, wrap(states), states)
 
-    def deviations(self, steps: Array) -> Array:
+    def _bends(self, states: Array) -> Array:
+        """By step, how much its change differs from a neighbour's: it is no straight line then."""
+        channels = self._model.memory.sampled
+        n, outputs = len(channels.state), [index for index, _ in channels.targets]
+        changes = np.diff(states[:, :n], axis=0)
+        changes = np.where(np.isin(channels.state, channels.angles), wrap(changes), changes)
+        changes = np.vstack([changes[0], changes, changes[-1]])
+        if self._model.memory.depth:
+            changes[0, outputs] = states[0, n : n + len(outputs)]
+        bends = np.abs(np.diff(changes, axis=0))
+        return np.maximum(bends[:-1], bends[1:])
+
+    def deviations(self, states: Array, steps: Array) -> Array:
         channels = self._model.memory.sampled
         steps = steps[:, : len(channels.state)]
         start, end = steps[self._before] ** 2, steps[self._before + 1] ** 2
-        std = np.sqrt(np.maximum(start + self._share * (end - start), 0.0))
+        between = self._share * (1 - self._share) * self._bends(states)[self._before]
+        std = np.sqrt(np.maximum(start + self._share * (end - start), 0.0) + between**2)
         # A rollout holds still what it neither learns nor integrates, which is only a guess.
         modelled = channels.outputs + (channels.state[:6] if channels.is_body else ())
         std[1:, ~np.isin(channels.state, modelled)] = UNKNOWN_STD

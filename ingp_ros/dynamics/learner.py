@@ -162,7 +162,7 @@ class DynamicsLearner:
         horizon = Horizon(model, ahead)
         states, std = horizon.tempered(*model.follow(self.state, *horizon.plan(held), True))
         return (
-            (horizon.states(states), horizon.deviations(std))
+            (horizon.states(states), horizon.deviations(states, std))
             if return_std
             else horizon.states(states)
         )

@@ -54,6 +54,17 @@ def test_a_step_takes_the_time_weighted_mean_of_its_commands(learner):
     assert learner.forecast([LAST], np.zeros((0, 2))).tolist() == [learner.state[:2].tolist()]
 
 
+def test_the_band_within_a_step_covers_a_fast_response(random):
+    learner, speed, dt = DynamicsLearner(["speed"], ["push"], 0.25), 0.0, 0.25
+    for step, push in enumerate([*random.uniform(-1, 1, 200), 0, 0, 0, 0]):
+        learner.observe(step * dt, [random.normal(speed, 1e-3)], [push])
+        speed += (push - speed) * (1 - np.exp(-10 * dt))
+    times = np.linspace(0, dt, 6)
+    mean, std = learner.forecast(times, np.ones((5, 1)), return_std=True)
+    errors = np.abs(mean[:, 0] - (1 - np.exp(-10 * times)))
+    assert np.all(errors[1:] < 3 * std[1:, 0]) and std[-1, 0] < 0.1 * std[2, 0]
+
+
 def test_a_far_forecast_of_a_balanced_plant_stays_in_range_unless_it_clearly_leaves(random):
     learner, position, speed = DynamicsLearner(["position"], ["tilt"], dt=0.1), 0.0, 0.0
     rows = []

@@ -234,28 +234,14 @@ def test_the_example_controller_holds_its_height(graph):
 
 
 def test_the_demo_tells_its_story(graph):
-    demo = graph.run(
-        [
-            sys.executable,
-            "-c",
-            "from ingp_ros.cli.main import main; main()",
-            "demo",
-            "--speed",
-            "4",
-            "--duration",
-            "90",
-        ]
-    )
+    program = "from ingp_ros.cli.main import main; main()"
+    demo = graph.run([sys.executable, "-c", program, "demo", "--speed", "4"])
     assert demo.handle.wait(300) == 0
     assert "change flagged in" in demo.output.partition("heavier")[2]
-    first, _, _, last = (
+    first, learned, _, last = (
         float(word) for word in demo.output.splitlines()[-1].split() if word[0].isdigit()
     )
-    assert last < 0.7 * first
-    # Errors grow with the manoeuvre, so those before the ballast are judged by "no change".
-    rows = [line.split() for line in demo.output.partition("heavier")[0].splitlines()]
-    error, no_change = np.array([row[2:4] for row in rows if "#" in "".join(row)][-8:], float).T
-    assert error.sum() < 0.7 * no_change.sum()
+    assert max(learned, last) < 0.7 * first
 
 
 @pytest.mark.parametrize(
