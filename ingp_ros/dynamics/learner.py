@@ -304,11 +304,11 @@ class DynamicsLearner:
     def _follow_surprise(self, model: DynamicsModel | None, verdict: Verdict) -> None:
         """`model` is the one that gave the verdict."""
         result, bridge, self._bridge = verdict.check, self._bridge, None
-        if result and bridge and bridge.follow(result, self.settings):
+        if result and bridge and bridge.follow(result, bool(verdict.change), self.settings):
             self._bridge = bridge
         elif result and model and any(result.outlier):
             self._bridge = Bridge(model, result)
-            self._bridge.follow(result, self.settings)
+            self._bridge.follow(result, False, self.settings)
 
     def _new_tracker(self) -> Tracker:
         trainer = self.trainer

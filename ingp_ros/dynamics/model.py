@@ -196,8 +196,9 @@ class DynamicsModel:
         known = len(self.channels.measured)
         fixed, own = motion.fixed_slopes(self.memory), self._own_slopes(states, commands, changes)
         learned = self._learned_slopes(states, commands, jacobians, n + m)
-        both = fixed[:, -p:] @ learned
-        both += fixed[:, : n + m]
+        both, moved = np.empty((len(states), n, n + m)), propagation.n_uncertain(self.memory)
+        both[:] = fixed[:, : n + m]
+        both[:, :moved] += fixed[:moved, -p:] @ learned
         first = both[:, : own.shape[1]]
         first += own[..., -p:] @ learned
         first[..., :known] += own[..., :known]

@@ -57,6 +57,7 @@ class Lanes(NamedTuple):
     values: Singles
     features: Singles
     sums: Singles
+    factors: Singles  # See `input_factor`.
 
 
 NO_TABLES = Tables(*(np.zeros((0,) * axes, np.float32) for axes in (3, 2, 3, 3, 3, 3)))
@@ -108,7 +109,7 @@ def _enter(mean: Mean, points: Array, scratch: Array, unseen: float, lanes: Lane
 def _slopes(
     mean: Mean, o: int, moments: Singles, curved: Vector, lanes: Lanes, jacobians: Array
 ) -> None:
-    """By the scaled inputs, from the kernel's values and their weighted sum."""
+    """From the kernel's values and their weighted sum."""
     scale = mean.scale[mean.linear.shape[1] - 1 + o]
     _multiply(moments, lanes.values, False, lanes.sums)
     for d in range(jacobians.shape[2]):
@@ -116,7 +117,7 @@ def _slopes(
         if d < len(moments):
             pull = load(lanes.sums, (d, 0)) - load(lanes.point, (1 + d, 0)) * curved
             slope += mean.precisions[o, d] * pull
-        store(lanes.features, (d, 0), slope)
+        store(lanes.features, (d, 0), slope * load(lanes.factors, (d, 0)))
     for lane in range(len(jacobians)):
         for d in range(jacobians.shape[2]):
             jacobians[lane, o, d] = scale * lanes.features[d, lane]
@@ -135,6 +136,9 @@ def evaluate(
     """As the exact `evaluate`, for at most one vector of points."""
     width = points.shape[1]
     _enter(mean, points, scratch, 0.0, lanes)
+    for d in range(jacobians.shape[2]):
+        for lane in range(len(jacobians)):
+            lanes.factors[d, lane] = input_factor(mean, d, lanes.point[1 + d, lane])
     for o in range(len(mean.linear)):
         value = curved = _kernel(tables.samples[o], mean.precisions[o], tables.weights[o], lanes)
         for f in range(1 + width):
@@ -144,11 +148,6 @@ def evaluate(
             out[lane, o] = mean.centre[width + o] + mean.scale[width + o] * lanes.sums[0, lane]
         if len(jacobians):
             _slopes(mean, o, tables.moments[o], curved, lanes, jacobians)
-    for lane in range(len(jacobians)):
-        for d in range(jacobians.shape[2]):
-            factor = input_factor(mean, d, lanes.point[1 + d, lane])
-            for o in range(len(mean.linear)):
-                jacobians[lane, o, d] *= factor
 
 
 @jit
