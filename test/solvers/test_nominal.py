@@ -113,15 +113,16 @@ def test_physics_that_cannot_be_used_is_named(nominal):
         swing(learner_with(nominal), 1)
 
 
-def test_a_trusting_model_expects_a_lasting_push_at_once_and_forgets_a_glitch():
+def test_a_trusting_model_expects_a_lasting_push_at_once_and_then_hands_back():
     learner, push = learner_with(pendulum), np.array([0.0, 0.5])
-    state, misses = swing(learner, 10), []
+    state, misses, is_own = swing(learner, 10), [], []
     learner.command(9.9, [1.0])
-    for row, pushed in enumerate([push] * 3 + [0 * push] * 4):
+    for row, pushed in enumerate([push] * 3 + [0 * push] * 12):
         models = learner.model, learner.trusting_model
         state = pendulum(state, [1.0], 0.5, 1.6) + pushed
         misses.append([model.advance(learner.state, [1.0])[1] - state[1] for model in models])
         learner.observe(10.0 + row * DT, state, [1.0])
+        is_own.append(learner.trusting_model is learner.model)
     wary, trusting = np.abs(misses[2])
     assert trusting < 0.05 and wary > 2 * trusting
-    assert learner.trusting_model is learner.model
+    assert not is_own[0] and any(is_own)
