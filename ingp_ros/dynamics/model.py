@@ -275,9 +275,8 @@ class DynamicsModel:
             trace = self._new_trace(len(plans[part]), steps, return_std)
             self._roll(tables, plans[part], slopes, states[part], trace)
             if return_std:
-                doubt, noise = self._doubt_and_noise(
-                    trace.points.reshape(-1, self.memory.shape[0]), tables
-                )
+                points = trace.points.reshape(-1, self.memory.shape[0])
+                doubt, noise = self._doubt_and_noise(points, tables)
                 found = self._variances(states[part], plans[part], trace, doubt, noise)[..., :n]
                 found *= propagation.widening(steps, self.far_widening)
                 np.sqrt(found, out=std[part, :, : found.shape[2]])
