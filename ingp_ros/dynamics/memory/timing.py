@@ -18,6 +18,8 @@ from ingp_ros.sampling.pairing import Sample
 _FEWEST, _MOST = 24, 400  # Samples in a search.
 _GROWTH = 0.3  # Of the samples seen, before the next search.
 _GRID = np.linspace(0.0, 1.0, 7)  # Shares of the longest delay or lag.
+_REFINEMENTS = (0.5, 0.25, 0.25, 0.1, 0.1)  # Shares of the grid's spacing.
+_WORK = 1200  # Stages times samples, for each new sample.
 _EVIDENCE = 4.0  # Nats by which a timing must beat the one in use.
 _OWN_EVIDENCE = 50.0  # The same, for one command to differ from the rest.
 _RELUCTANCE = 0.1  # Nats per sample against a long timing, which can also pass for drift.
@@ -86,48 +88,67 @@ class _Regression:
         return 0.5 * freedom * np.log(squares / x.shape[1] + 1e-5).sum(axis=1)
 
 
-def search(memory: Memory, x: Array, y: Array) -> Memory:
-    """From samples before mixing. The timing stays unless it is clearly worse."""
-    # Without past changes, a hidden state passes for a lag. With them, any lag can be cancelled.
-    fits, m = (
-        [_Regression(memory, x, y, depth) for depth in (0, memory.depth)],
-        len(memory.commands),
-    )
-    # Under feedback alone, a late command would pass for news of the state.
-    is_excited = fits[1].own_motion() > _LEAST_OWN
-    if not is_excited.any():
-        return memory
-    longest = np.array([memory.cells * memory.cell, 1.5 * LONGEST_LAG])
-    everywhere = np.array([(a, b) for a in _GRID for b in _GRID**2]) * longest
+class _Search:
+    """From samples before mixing, in stages of a few candidates, so that no sample waits long.
 
-    def best_of(trials: Array) -> tuple[Array, float]:
+    It tries one timing for all commands, and then one for each. A timing stays unless it is clearly
+    worse.
+    """
+
+    def __init__(self, memory: Memory, x: Array, y: Array) -> None:
+        self._memory, self._n_samples = memory, len(x)
+        # Without past changes, a hidden state passes for a lag. With them, a lag can be cancelled.
+        self._fits = [_Regression(memory, x, y, depth) for depth in (0, memory.depth)]
+        self._longest = np.array([memory.cells * memory.cell, 1.5 * LONGEST_LAG])
+        # Under feedback alone, a late command would pass for news of the state.
+        is_excited, m = self._fits[1].own_motion() > _LEAST_OWN, len(memory.commands)
+        self._groups = [(slice(m), _EVIDENCE)] if is_excited.any() else []
+        if self._groups and 1 < m <= _MOST_APART and is_excited.all():
+            self._groups += [(slice(j, j + 1), _OWN_EVIDENCE) for j in range(m)]
+        self.timing = self._best = np.column_stack([memory.delays, memory.lags])
+        self._cost = self._costs(self.timing[None])[0] if self._groups else 0.0
+        self._stage, self.has_improved = 0, False
+
+    def advance(self) -> bool:
+        """Returns whether it has ended."""
+        for _ in range(_WORK // self._n_samples):
+            if self._groups:
+                self._try_next()
+        return not self._groups
+
+    def _try_next(self) -> None:
+        which, evidence = self._groups[0]
+        trials = self._candidates(which)
+        costs = self._costs(trials)
+        self._best, self._stage = trials[costs.argmin()], self._stage + 1
+        if self._stage == len(_GRID) + len(_REFINEMENTS):
+            if costs.min() < self._cost - evidence:
+                self.timing, self._cost, self.has_improved = self._best, costs.min(), True
+            self._best, self._stage, self._groups = self.timing, 0, self._groups[1:]
+
+    def _candidates(self, which: slice) -> Array:
+        """The best so far, and one row of the grid or else its own neighbours."""
+        if self._stage < len(_GRID):
+            trials = np.tile(self._best, (1 + len(_GRID), 1, 1))
+            trials[1:, which] = [[self._longest * (_GRID[self._stage], lag)] for lag in _GRID**2]
+            return trials
+        reach = self._best[which].mean(axis=0) * [0, 1] + [
+            self._longest[0] / 6,
+            self._memory.dt / 2,
+        ]
+        steps = _REFINEMENTS[self._stage - len(_GRID)] * reach
+        trials = np.tile(self._best, (9, 1, 1))
+        trials[:, which] += np.array(list(product((0, -1, 1), repeat=2)))[:, None] * steps
+        return trials.clip(0.0, self._longest)
+
+    def _costs(self, trials: Array) -> Array:
         """Of (candidates, commands, 2) delays and lags."""
         distinct, places = np.unique(trials.reshape(-1, 2), axis=0, return_inverse=True)
-        weights = np.array([memory.weights(delay, lag) for delay, lag in distinct])
+        weights = np.array([self._memory.weights(delay, lag) for delay, lag in distinct])
         weights = weights[places.reshape(trials.shape[:2])].swapaxes(1, 2)
-        costs = 0.25 * fits[0].costs(weights) + 0.75 * fits[1].costs(weights)
-        costs += _RELUCTANCE * len(x) * np.log1p(trials.sum(axis=2) / memory.dt).mean(axis=1)
-        return trials[costs.argmin()], costs.min()
-
-    def improved(timing: Array, which: slice) -> tuple[Array, float]:
-        trials = np.tile(timing, (1 + len(everywhere), 1, 1))
-        trials[1:, which] = everywhere[:, None]
-        best, cost = best_of(trials)
-        for share in (0.5, 0.25, 0.25, 0.1, 0.1):
-            steps = share * (best[which].mean(axis=0) * [0, 1] + [longest[0] / 6, memory.dt / 2])
-            trials = np.tile(best, (9, 1, 1))
-            trials[:, which] += np.array(list(product((0, -1, 1), repeat=2)))[:, None] * steps
-            best, cost = best_of(trials.clip(0.0, longest))
-        return best, cost
-
-    timing, cost = best_of(np.column_stack([memory.delays, memory.lags])[None])
-    n_apart = m if 1 < m <= _MOST_APART and is_excited.all() else 0
-    apart = [(slice(j, j + 1), _OWN_EVIDENCE) for j in range(n_apart)]
-    for which, evidence in [(slice(m), _EVIDENCE), *apart]:
-        found, found_cost = improved(timing, which)
-        if found_cost < cost - evidence:
-            timing, cost = found, found_cost
-    return replace(memory, delays=tuple(timing[:, 0].tolist()), lags=tuple(timing[:, 1].tolist()))
+        costs = 0.25 * self._fits[0].costs(weights) + 0.75 * self._fits[1].costs(weights)
+        lengths = np.log1p(trials.sum(axis=2) / self._memory.dt).mean(axis=1)
+        return costs + _RELUCTANCE * self._n_samples * lengths
 
 
 class TimingSearch:
@@ -136,13 +157,18 @@ class TimingSearch:
     def __init__(self) -> None:
         self._samples: deque[tuple[list[float], list[float]]] = deque(maxlen=_MOST)
         self._n_seen, self._due = 0, _FEWEST
+        self._search: _Search | None = None
 
     def add(self, memory: Memory, sample: Sample) -> Memory:
         if sample.known_past < max(LONGEST_DELAY, min(memory.reach, 2 * LONGEST_LAG)):
             return memory
         self._samples.append((sample.x, sample.y))
         self._n_seen += 1
-        if self._n_seen < self._due or not memory.commands:
+        if self._search is None and self._n_seen >= self._due and memory.commands:
+            self._due += min(round(_GROWTH * self._n_seen), _MOST)
+            self._search = _Search(memory, *map(np.array, zip(*self._samples, strict=True)))
+        if self._search is None or not self._search.advance():
             return memory
-        self._due += min(round(_GROWTH * self._n_seen), _MOST)
-        return search(memory, *(np.array(part) for part in zip(*self._samples, strict=True)))
+        ended, self._search = self._search, None
+        delays, lags = map(tuple, ended.timing.T.tolist())
+        return replace(memory, delays=delays, lags=lags) if ended.has_improved else memory

@@ -75,14 +75,15 @@ CONFIDENCE = 0.95  # The probability at which a change is reported.
 RETEST = 1.0  # By which the squared score must grow before a harmless event is tested again.
 HEDGE_FROM = 0.03  # Below this probability, a hedge is not worth its fit.
 MIX_TOLERANCE = 3.0  # A kind of change that is expected this much too little is reported twice.
-GROWTH_RANGE = (0.4, 2.0)  # Of the first guess at a change's gain, which rests on a few samples.
-UNSEEN_SHARE = 0.5  # Of a change's size, for outputs that do not show it yet.
+GROWTH_RANGE = (0.4, 1.0)  # Of the first guess at a change's gain, which rests on a few samples.
+UNSEEN_SHARE = 0.15  # Of a change's size, for outputs that do not show it yet.
 
 # Tuning
 LONGEST_STEP = 1.5  # In any one logarithm: the curvature holds no further.
 MOST_STEPS = 3  # For one output in one update.
 BUDGET = 800**2  # An update takes steps until their samples² add up to this, so none takes long.
 LARGE_GAIN, SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
+CHANCE_GAIN = 0.01  # Nats per sample held that a step gains by chance, which count as small too.
 TURNS = 16  # Tune each time that this part of the samples is new,
 # In a full model, replacing samples alone moves the optimum by up to these nats, and a step that
 # follows that predicts no better. Each such step makes the wait this many times as long,
