@@ -53,10 +53,9 @@ def numbers(values: ArrayLike, what: str, shape: tuple[int, ...] | None = None) 
     try:
         if np.iscomplexobj(values):
             raise ValueError("some are complex")
-        masked = (
-            values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
-        )
-        array = np.asarray(masked, dtype=float)
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(values.astype(float), np.nan)
+        array = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} must be real numbers: {error}") from None
     if shape is not None and shape not in (array.shape, (*array.shape, 1)):
