@@ -66,7 +66,7 @@ class TrueDynamics:
         self.memory = replace(Memory.for_channels(self.channels, dt), depth=0)
 
     def gains(self, state: Array, command: Array, seconds: float) -> SimpleNamespace:
-        return SimpleNamespace(unknown=())
+        return SimpleNamespace(std=np.zeros((len(TWIST), len(command))), unknown=())
 
     def rollout(self, state: Array, commands: Array) -> Array:
         if state.shape[-1] == len(BODY):

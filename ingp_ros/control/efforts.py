@@ -1,7 +1,8 @@
 """Commands as the controller thinks of them: zero at rest, and one at the farther limit.
 
-A thrust and its tilt servo become the force's two components, along the servo's centre and across
-it. The dynamics are nearly linear in those, but not in thrust and tilt.
+These are shares. Efforts are the same, but for a thrust and its tilt servo, which become the force's
+two components: along the servo's centre, and across it. The reflex needs efforts, as it is linear.
+The planner needs shares, as a servo takes time to swing, also where the force hardly changes.
 """
 
 import math
@@ -28,12 +29,23 @@ class Efforts:
     def clip(self, efforts: Array) -> Array:
         return np.clip(efforts, self.low, self.high)
 
-    def commands(self, efforts: Array) -> Array:
-        """(..., m) -> (..., m), within the limits."""
+    def shares(self, efforts: Array) -> Array:
+        """(..., m) -> (..., m)"""
         shares = self.clip(efforts)
-        if len(self.pairs):
-            along, across = shares[..., self._thrusts], shares[..., self._tilts]
-            sign = np.where(along == 0, self._directions, np.sign(along))
-            shares[..., self._thrusts] = sign * np.hypot(along, across)
-            shares[..., self._tilts] = np.arctan2(sign * across, np.abs(along)) / (math.pi / 2)
+        along, across = shares[..., self._thrusts], shares[..., self._tilts]
+        sign = np.where(along == 0, self._directions, np.sign(along))
+        shares[..., self._thrusts] = sign * np.hypot(along, across)
+        shares[..., self._tilts] = np.arctan2(sign * across, np.abs(along)) / (math.pi / 2)
+        return self.clip(shares)
+
+    def of(self, shares: Array) -> Array:
+        """The inverse of `shares`."""
+        efforts, thrusts = shares.copy(), shares[..., self._thrusts]
+        angles = math.pi / 2 * shares[..., self._tilts]
+        efforts[..., self._thrusts] = thrusts * np.cos(angles)
+        efforts[..., self._tilts] = thrusts * np.sin(angles)
+        return efforts
+
+    def commands(self, shares: Array) -> Array:
+        """(..., m) -> (..., m), within the limits."""
         return np.clip(self._rest + self.span * shares, *self._limits)

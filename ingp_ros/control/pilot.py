@@ -16,21 +16,24 @@ from ingp_ros.control.paths.route import Route, inner_box
 from ingp_ros.control.probing import Probes
 from ingp_ros.control.reflex import Reflex
 from ingp_ros.control.senses import Observation, Senses
+from ingp_ros.control.survey import Survey, survey
 from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.sampling.decoding import TWIST, Reading
 from ingp_ros.sampling.geometry import from_euler, rotate, wrap
 
 _MOST_STEPS = 48
 _LEAST_DATA = 15.0  # Seconds of samples before the planner is tried.
+_PATIENCE = 40.0  # Seconds of probing in which the model must first agree with the reflex.
 _LONGEST_PROBING = 300.0  # s. A first start on a small computer compiles for minutes.
 _DITHER = 0.05  # The share of the probes that stays, so that a change still shows.
 _CLEAR_OF_WALLS, _FAINTEST = 0.75, 0.4  # Within so many m of one, probes fade to this share.
-_SURVEY_PERIOD, _SURVEY_STEP = 1.0, 0.3  # s, and units of effort.
-_LEAST_STRENGTH = 0.08  # m/s². A motor that only turns the blimp costs as much as this.
-_QUICK_SERVO = 0.12  # s. A slower one pushes the wrong way while it swings, so it is spared.
+_SURVEY_PERIOD = 1.0  # s
 # A young model is flown gently. It knows thrust times tilt only for forces like those probed.
 _FIRST_COST, _FIRST_REACH, _MATURING = 3.0, 0.25, 25.0  # A factor, an effort, and s.
-_TRIM_TIME = 4.0  # s. The reach is counted from the reflex's mean effort over this long.
+_TRIM_TIME = 4.0  # s. The reach and the doubts are counted from the mean effort over this long.
+# An error beyond so many m calms a model that knows little but hovering, which fades over so many s.
+# It would otherwise stake full thrust and fast turns on effects that it has only guessed.
+_NEAR, _SEASONING = 0.07, 80.0
 # The planner has lost control if it spins, or heads this far off its path, for so many seconds.
 _LOST, _SPIN, _LOSING, _FORESIGHT = 0.7, 1.0, 2.0, 2.0  # m, rad/s, s, s
 _RECOVERY = 8.0  # Seconds of probing before it is tried again,
@@ -80,7 +83,8 @@ class Pilot:
         self.route.start_again()
         self._reflex.interrupt()
         self.plan: planner.Plan | None = None
-        self._last = self._trim = self._strengths = np.zeros(len(self._efforts))
+        self._last = self._trim = np.zeros(len(self._efforts))
+        self._survey: Survey | None = None
         self._is_unknown = np.ones(len(self._efforts), bool)
         self._surveyed = self._gave_up = -math.inf
         self._probed_for = self._planned_for = self._lost_for = 0.0
@@ -121,16 +125,23 @@ class Pilot:
         probes = self._probes.next(settings.period, *self._reflex.gains, settings.excitation)
         probes *= self._room(seen.state[:3])
         if self.plan is None:
-            efforts = self._probe(time, seen.state, probes)
+            shares = self._probe(time, seen.state, probes)
         else:
-            self._last, self._probed_for = self.plan.efforts[0], 0.0
+            self._last, self._probed_for = self.plan.shares[0], 0.0
             self.activity = Activity.EXPLORING if self._is_unknown.any() else Activity.FLYING
             self.activity = self.activity if is_learning else Activity.ALONE
             probes *= is_learning * np.where(self._is_unknown, 1.0, _DITHER)
-            efforts = self._efforts.clip(self._last + probes)
-        command = self._efforts.commands(efforts)
+            planned = self._efforts.of(self._last)
+            self._follow_trim(planned)
+            shares = self._last + probes
+            if self._is_unknown[self._efforts.pairs].any():  # A tilt shows only under thrust.
+                shares = self._efforts.shares(planned + probes)
+        command = self._efforts.commands(shares)
         self.senses.note(time, command)
         return command
+
+    def _follow_trim(self, efforts: Array) -> None:
+        self._trim = self._trim + self.settings.period / _TRIM_TIME * (efforts - self._trim)
 
     def _room(self, position: Array) -> float:
         """Probes fade near a wall, but not to nothing: only what is known can steer away."""
@@ -144,26 +155,43 @@ class Pilot:
         self.activity, self._probed_for = Activity.PROBING, self._probed_for + self.settings.period
         self.route.follow(time, state, stays=True)
         target = reference.motion(self.route, np.array([time]))[0]
-        self._last = self._reflex.steer(state[:3], state[5], target)
-        self._trim = self._trim + self.settings.period / _TRIM_TIME * (self._last - self._trim)
-        efforts = self._efforts.clip(self._last + probes)
+        steering = self._reflex.steer(state[:3], state[5], target)
+        self._follow_trim(steering)
+        self._last = self._efforts.shares(self._trim)
+        efforts = self._efforts.clip(steering + probes)
         self._reflex.note(time, efforts)
-        return efforts
+        return self._efforts.shares(efforts)
 
     def _try_planning(self, time: float, seen: Observation, model: DynamicsModel) -> None:
-        period = self.settings.period
-        self.route.follow(time, seen.state)
-        step = period if self._is_astray(time, seen.state) else -period / 4
-        self._lost_for = max(0.0, self._lost_for + step)
-        self._caution = 1 + (self._caution - 1) * math.exp(-period / _CAUTION_TIME)
         try:
-            if self._lost_for >= _LOSING:
-                raise ValueError("the blimp does not follow its plan")
-            self.plan, self.trouble = self._replan(time, seen, model), ""
+            state = self.senses.with_memory(seen, self._efforts.commands(self._last))
+            start = self._ahead(model, state, time - seen.arrival)
+            motors = self._surveyed_at(time, model, start)
+            is_ready = motors.agrees_with(*self._reflex.gains) or self._probed_for > _PATIENCE
+            if self.plan or is_ready:
+                self.route.follow(time, seen.state)
+                self._watch(time, seen.state)
+                self.plan, self.trouble = self._replan(time, start, model, motors), ""
         except (ValueError, np.linalg.LinAlgError) as error:  # As from a rollout that diverges.
             self.plan, self.trouble = None, str(error)
             self._gave_up, self._lost_for = time, 0.0
             self._caution = min(2 * self._caution, _MOST_CAUTION)
+
+    def _surveyed_at(self, time: float, model: DynamicsModel, state: Array) -> Survey:
+        if self._survey is None or abs(time - self._surveyed) >= _SURVEY_PERIOD:
+            self._survey, self._surveyed = survey(model, self._efforts, state, self._last), time
+            # What was shown once stays so, or every hover would be probed.
+            self._is_unknown &= self._survey.is_unknown
+        return self._survey
+
+    def _watch(self, time: float, state: Array) -> None:
+        """Raises ValueError once the planner has lost control."""
+        period = self.settings.period
+        step = period if self._is_astray(time, state) else -period / 4
+        self._lost_for = max(0.0, self._lost_for + step)
+        self._caution = 1 + (self._caution - 1) * math.exp(-period / _CAUTION_TIME)
+        if self._lost_for >= _LOSING:
+            raise ValueError("the blimp does not follow its plan")
 
     def _is_astray(self, time: float, state: Array) -> bool:
         target, velocity, _ = reference.motion(self.route, np.array([time]))[0]
@@ -171,31 +199,36 @@ class Pilot:
         error = np.linalg.norm(state[:3] - target + _FORESIGHT * slip)
         return bool(error > _LOST or abs(state[11]) > _SPIN)
 
-    def _replan(self, time: float, seen: Observation, model: DynamicsModel) -> planner.Plan:
+    def _replan(
+        self, time: float, start: Array, model: DynamicsModel, motors: Survey
+    ) -> planner.Plan:
         settings, dt = self.settings, model.dt
         steps = int(np.clip(round(settings.horizon / dt), 2, _MOST_STEPS))
         guess = np.tile(self._last, (steps, 1))
         if self.plan is not None:
-            old, new = np.arange(len(self.plan.efforts)), np.arange(steps) + settings.period / dt
-            guess = np.column_stack([np.interp(new, old, each) for each in self.plan.efforts.T])
-        state = self.senses.with_memory(seen, self._efforts.commands(self._last))
-        start = self._ahead(model, state, time - seen.arrival)
-        if abs(time - self._surveyed) >= _SURVEY_PERIOD:
-            self._surveyed = time
-            self._survey(model, start)
+            old, new = np.arange(len(self.plan.shares)), np.arange(steps) + settings.period / dt
+            guess = np.column_stack([np.interp(new, old, each) for each in self.plan.shares.T])
         self._planned_for += settings.period
-        youth = math.exp(-max(model.n_samples * dt - _LEAST_DATA, self._planned_for) / _MATURING)
-        reach, paired = np.ones(len(self._efforts)), self._efforts.pairs.ravel()
-        reach[paired] = np.abs(self._trim[paired]) + _FIRST_REACH / max(youth, _FIRST_REACH)
+        age = max(model.n_samples * dt - _LEAST_DATA, self._planned_for)
+        youth, usual = math.exp(-age / _MATURING), self._efforts.shares(self._trim)
+        reach, thrusts = np.ones(len(self._efforts)), self._efforts.pairs[:, 0]
+        reach[thrusts] = np.abs(usual[thrusts]) + _FIRST_REACH / max(youth, _FIRST_REACH)
+        targets = self.route.positions(time + dt * np.arange(steps + 1))
+        error = math.dist(targets[0], start[:3])
         task = planner.Task(
-            targets=self.route.positions(time + dt * np.arange(1, steps + 1)),
+            targets=targets[1:],
             heading=self.route.goal.heading if self.route.goal else None,
+            turning_to=self.route.turning_to(time),
             box=inner_box(settings),
-            last_efforts=self._last,
-            strengths=self._caution * (1 + (_FIRST_COST - 1) * youth) * self._strengths,
+            last_shares=self._last,
+            usual_shares=usual,
+            strengths=self._caution * (1 + (_FIRST_COST - 1) * youth) * motors.strengths,
+            doubts=motors.doubts,
             reach=reach,
+            calm=math.hypot(1.0, math.exp(-age / _SEASONING) * error / _NEAR),
         )
-        return planner.improve(model, self._efforts, start, guess, task)
+        cycle = round(self._planned_for / settings.period)
+        return planner.improve(model, self._efforts, start, guess, task, cycle)
 
     def _ahead(self, model: DynamicsModel, state: Array, seconds: float) -> Array:
         """Where the blimp will be when a new command starts to act."""
@@ -205,18 +238,3 @@ class Pilot:
         step = after - before
         step[3:6] = wrap(step[3:6])
         return before + share * step
-
-    def _survey(self, model: DynamicsModel, state: Array) -> None:
-        """Ask the model how hard each motor pushes, and which it does not know yet."""
-        efforts, steps = self._efforts, math.ceil(1 / model.dt)
-        nudges = _SURVEY_STEP * np.eye(len(efforts))
-        sides = efforts.clip(self._last + np.stack([nudges, -nudges]))
-        held = np.repeat(efforts.commands(sides)[:, :, None], steps, axis=2)
-        more, less = model.rollout(state, held)[:, :, -1, 6:9]
-        widths = np.maximum(np.diag(sides[0] - sides[1]), 1e-9)
-        self._strengths = np.hypot(np.linalg.norm(more - less, axis=1) / widths, _LEAST_STRENGTH)
-        lag = max(model.memory.lags, default=0.0)
-        self._strengths[efforts.pairs.ravel()] *= max(1.0, lag / _QUICK_SERVO)
-        if self._is_unknown.any():  # What was shown once stays so, or every hover would be probed.
-            unknown = model.gains(state, efforts.commands(self._last), 1.0).unknown
-            self._is_unknown &= np.isin(model.channels.signals, unknown)

@@ -31,7 +31,7 @@ def test_no_effort_is_rest_and_a_pair_is_a_force():
     np.testing.assert_allclose(efforts.commands(np.zeros(4)), PULSES.stop)
     backwards_and_up = np.array([0.5, -0.5, 1, 0])
     expected = [1250, 1500 - 400 * 0.5**0.5, 255, 5]
-    np.testing.assert_allclose(efforts.commands(backwards_and_up), expected)
+    np.testing.assert_allclose(efforts.commands(efforts.shares(backwards_and_up)), expected)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -10,7 +10,7 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.sampling.geometry import wrap
 
 _SPOOL_UP = 4.0  # s
-_TURNING, _AHEAD = 4.0, 0.3  # A trip sets out slowly, by so many s per rad of turn beyond this.
+_TURNING, _AHEAD = 4.0, 0.3  # A trip first waits for so many s per rad of turn beyond this.
 _SIDEWAYS, _BRAKING = 0.12, 0.04  # m/s². A loop slows down where a blimp would skid off it.
 _BULGE = 0.25  # The share of the waypoints' distance from a wall that a curve may use up.
 _STRETCH = 1.1  # A curve is longer than its chords, and may be flown this much faster.
@@ -26,6 +26,9 @@ class Start(NamedTuple):
 class Reference(Protocol):
     def positions(self, times: Array) -> Array:
         """(k,) seconds since the start -> (k, 3)"""
+
+    def turning_to(self, time: float) -> float | None:
+        """The heading to take before setting out, for as long as it waits for that."""
 
 
 def _spooled(times: Array, spool_up: float) -> Array:
@@ -50,8 +53,11 @@ class Trip:
     def positions(self, times: Array) -> Array:
         share = np.clip(times / self._duration, 0.0, 1.0)
         coasting = np.outer(self._duration * share * (1 - share) ** 2, self._start.velocity)
-        share = np.minimum(_spooled(times, self._turning + 1e-9) / self._duration, 1.0)
+        share = np.minimum(np.maximum(times - self._turning, 0.0) / self._duration, 1.0)
         return self._start.position + np.outer(share**2 * (3 - 2 * share), self._leg) + coasting
+
+    def turning_to(self, time: float) -> float | None:
+        return math.atan2(self._leg[1], self._leg[0]) if time < self._turning else None
 
 
 def _closed_curve(points: Array, box: Array) -> tuple[CubicSpline, Array]:
@@ -96,6 +102,9 @@ class Loop:
         in_lap = _spooled(times, self._spool_up) % self._times[-1]
         on_curve = self._curve(np.interp(in_lap, self._times, self._along))
         return on_curve - self._curve(0.0) + self._approach.positions(times)
+
+    def turning_to(self, time: float) -> None:
+        """It sets out slowly, and turns under way."""
 
 
 def through(points: Array, start: Start, speed: float, box: Array) -> Reference:

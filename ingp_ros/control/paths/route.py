@@ -91,6 +91,10 @@ class Route:
         assert self._path is not None
         return np.clip(self._path.positions(times - self._began), *self._box)
 
+    def turning_to(self, time: float) -> float | None:
+        assert self._path is not None
+        return self._path.turning_to(time - self._began)
+
     def _objection(self, goal: Goal) -> str:
         if goal.frame and self._frame and goal.frame.lstrip("/") != self._frame.lstrip("/"):
             return f"it is in frame {goal.frame}, and the state is in {self._frame}"
