@@ -1,8 +1,8 @@
 """Commands as the controller thinks of them: zero at rest, and one at the farther limit.
 
-These are shares. Efforts are the same, but for a thrust and its tilt servo, which become the force's
-two components: along the servo's centre, and across it. The reflex needs efforts, as it is linear.
-The planner needs shares, as a servo takes time to swing, also where the force hardly changes.
+These are shares. Efforts are the same, but for a thrust and its tilt servo, which become the
+force's two components: along the servo's centre, and across it. The reflex is linear, and needs
+efforts. The planner needs shares, as a servo takes time to swing even if the force hardly changes.
 """
 
 import math

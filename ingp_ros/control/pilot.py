@@ -31,8 +31,8 @@ _SURVEY_PERIOD = 1.0  # s
 # A young model is flown gently. It knows thrust times tilt only for forces like those probed.
 _FIRST_COST, _FIRST_REACH, _MATURING = 3.0, 0.25, 25.0  # A factor, an effort, and s.
 _TRIM_TIME = 4.0  # s. The reach and the doubts are counted from the mean effort over this long.
-# An error beyond so many m calms a model that knows little but hovering, which fades over so many s.
-# It would otherwise stake full thrust and fast turns on effects that it has only guessed.
+# A model that knows only hovering would answer a large error with full thrust and fast turns, for
+# effects that it has only guessed. So those cost more beyond so many m, for about so many s.
 _NEAR, _SEASONING = 0.07, 80.0
 # The planner has lost control if it spins, or heads this far off its path, for so many seconds.
 _LOST, _SPIN, _LOSING, _FORESIGHT = 0.7, 1.0, 2.0, 2.0  # m, rad/s, s, s

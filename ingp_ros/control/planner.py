@@ -178,8 +178,8 @@ def improve(
     if not len(efforts.pairs):
         knots, basis = _basis(len(guess))
         return refined(basis.T @ guess[knots], 1)
-    # A thrust that points up can lean back only if it reverses and its servo swings across. No small
-    # step finds that. Nor is the guess smoothed, which would blur such a swing.
+    # A thrust that points up can lean back only if it reverses and its servo swings across. No
+    # small step finds that. Nor is the guess smoothed, which would blur such a swing.
     plan = refined(guess, 1)
     mirrored = plan.shares.copy()
     mirrored[_MIRRORED_FROM[cycle % len(_MIRRORED_FROM)] :, efforts.pairs.ravel()] *= -1

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.control.efforts import Efforts
@@ -23,7 +24,7 @@ class Survey(NamedTuple):
     pushes: Array  # (4, m): the speeds after a second, per unit of effort.
     strengths: Array  # (m,): the acceleration per unit of each share,
     doubts: Array  # and its standard deviation.
-    is_unknown: Array
+    is_unknown: NDArray[np.bool_]
 
     def agrees_with(self, gains: Array, stds: Array) -> bool:
         """Whether the model can push along each axis as the reflex has found that it can."""
