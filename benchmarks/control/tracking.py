@@ -146,7 +146,7 @@ def picture(path: Path) -> None:
     )
     panel.set(xlabel="time (s)", ylabel="altitude error (cm)", xlim=(-8, 40))
     panel.spines[["top", "right"]].set_visible(False)
-    panel.legend(frameon=False, loc="center right")
+    figure.legend(frameon=False, loc="outside upper right", ncols=3)
     figure.savefig(path, dpi=100)
 
 

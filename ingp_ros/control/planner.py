@@ -12,7 +12,7 @@ from ingp_ros.sampling.geometry import wrap
 
 _KNOTS = 11  # A plan's changes are linear between these, which lie closest together at the start.
 _MIRRORED_FROM = (0, 4, 10, 1, 7, 18)  # Steps, by turns.
-_MIRROR_STEPS = 2  # A mirrored plan needs these to catch up with the one that has been refined.
+_PAIRED_STEPS = 2  # Gauss-Newton steps in a cycle. Thrust times tilt is too curved for one.
 _STEP_SHARES = np.array([1.0, 0.5, 0.2])
 _GENTLE_TURN = 0.25  # rad/s, towards the course.
 _SETTING_OUT = 0.1  # m/s. A blimp that waits to set out turns as if it had this speed.
@@ -180,7 +180,7 @@ def improve(
         return refined(basis.T @ guess[knots], 1)
     # A thrust that points up can lean back only if it reverses and its servo swings across. No
     # small step finds that. Nor is the guess smoothed, which would blur such a swing.
-    plan = refined(guess, 1)
+    plan = refined(guess, _PAIRED_STEPS)
     mirrored = plan.shares.copy()
     mirrored[_MIRRORED_FROM[cycle % len(_MIRRORED_FROM)] :, efforts.pairs.ravel()] *= -1
-    return min(plan, refined(mirrored, _MIRROR_STEPS), key=lambda each: each.cost)
+    return min(plan, refined(mirrored, _PAIRED_STEPS), key=lambda each: each.cost)
