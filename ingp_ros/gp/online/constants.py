@@ -73,8 +73,9 @@ LATELY = 16  # Samples whose misses may be those of a change that is not yet rep
 SIZE_PENALTY = 3.0  # A change as large as the whole signal is more often a glitch.
 CONFIDENCE = 0.95  # The probability at which a change is reported.
 RETEST = 1.0  # By which the squared score must grow before a harmless event is tested again.
+AFTERSHOCK = 0.5  # A change this much smaller than one still in the window is not reported again.
 HEDGE_FROM = 0.03  # Below this probability, a hedge is not worth its fit.
-MIX_TOLERANCE = 3.0  # A kind of change that is expected this much too little is reported twice.
+MIX_TOLERANCE = 3.0  # A kind of change that is expected this much too little is learned slowly.
 GROWTH_RANGE = (0.4, 1.0)  # Of the first guess at a change's gain, which rests on a few samples.
 UNSEEN_SHARE = 0.15  # Of a change's size, for outputs that do not show it yet.
 
@@ -88,7 +89,7 @@ TURNS = 16  # Tune each time that this part of the samples is new,
 # In a full model, replacing samples alone moves the optimum by up to these nats, and a step that
 # follows that predicts no better. Each such step makes the wait this many times as long,
 FULL_GAIN, FULL_GROWTH = 20.0, 8
-PATIENCE = 24  # up to this many turns.
+PATIENCE = 48  # up to this many turns.
 FIRST_WAIT = 16  # Samples after a change before a full model is tuned. Fewer say little about it.
 LENGTHS_SAMPLES = (80, 400)  # Local length scales overfit fewer, and more take too long.
 LENGTHS_EVIDENCE = 3.0  # Nats by which new length scales must beat those in use.

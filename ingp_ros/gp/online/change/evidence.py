@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    log_factors: Array  # (5, n): log Bayes factor of each hypothesis from each start
+    log_factors: Array  # (5, n): log Bayes factors by hypothesis and start, less any size penalty
     sizes: Array  # (n,): the variance that a hypothesis from that start has to explain
 
 
@@ -127,6 +127,8 @@ def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None
             _assume(window, hypothesis, start, out.sizes[start], branch)
             rates[1] = rates[0]
             told = _filter(branch, window.noise, start, n, rates[1:])
+            if hypothesis < BURST:
+                told -= constants.SIZE_PENALTY * np.log1p(out.sizes[start])
             out.log_factors[hypothesis, start] = before + told - null
         if start == next_start:
             # A start costs the cube of its age, and weak evidence hardly differs between old ones.

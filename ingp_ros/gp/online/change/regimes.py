@@ -1,6 +1,7 @@
 """Pool the outputs' evidence for a change, then start a regime, hedge, or do nothing."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,13 +30,11 @@ def _probabilities(evidence: Sequence[Evidence], earliest: int) -> tuple[Array, 
     novelty of its own.
     """
     log_factors = np.array([each.log_factors for each in evidence])
-    sizes = np.array([each.sizes for each in evidence])
-    lengths = np.arange(sizes.shape[1])[::-1]
+    lengths = np.arange(log_factors.shape[2])[::-1]
     burst_prior = constants.BURST_PRIOR - constants.BURST_DECAY * np.minimum(lengths, 5)
     priors = np.array([burst_prior, np.full(len(lengths), constants.NOVELTY_PRIOR)])
     others = log_factors[:, BURST:]
     changes = np.logaddexp.reduce(log_factors[:, :BURST], axis=1) - np.log(BURST)
-    changes -= constants.SIZE_PENALTY * np.log1p(sizes)
     alone = np.logaddexp(0.0, np.logaddexp.reduce(others + priors, axis=(1, 2)))[:, None]
     others, changes = others - alone[:, None], changes - alone
     any_change = (np.logaddexp(changes, 0.0) - np.log(2)).sum(axis=0) + constants.CHANGE_PRIOR
@@ -97,6 +96,10 @@ def respond(
 
     start = int(at_start.argmax())
     changed = took_part[:, start] >= min(0.6, took_part[:, start].max())
+    largest = max(own.sizes[start] for own in compress(evidence, changed))
+    is_news = not earliest or largest > constants.AFTERSHOCK * max(
+        gp.latest_change for gp in outputs
+    )
     for gp, own, has_changed in zip(outputs, evidence, changed, strict=True):
         # Every output gets the regime: its change may show only under other commands.
         size = own.sizes[start] * (1.0 if has_changed else constants.UNSEEN_SHARE)
@@ -104,5 +107,5 @@ def respond(
         growth = has_changed * _fit_hypothesis(gp, slots[start:], hypothesis, size)[0]
         growth = np.clip(1 + growth, *constants.GROWTH_RANGE)
         gp.start_regime(slots[start:], min(0.5, hypothesis[1:].max()), size, growth)
-        out[gp.output] = has_changed
-    return len(slots) - start
+        out[gp.output] = has_changed and is_news
+    return len(slots) - start if is_news else 0

@@ -64,6 +64,12 @@ class OutputGP:
         own, amplitude = self.covariance.expansion, self.covariance.amplitudes[STATIC, -1]
         return gram.Kernel(own.kind, amplitude, own.precisions, own.units, own.readout)
 
+    @property
+    def latest_change(self) -> float:
+        """Its variance, or zero before the first."""
+        size = np.exp(self.named.change[1] + self.named.amplitudes[REGIME]).sum()
+        return float(size * self.covariance.current[self.samples.newest])
+
     def use_kernel(self, stack: OutputArrays) -> None:
         self.covariance = stacks.layer(stack.covariance, self.output)
         self.progress.lengths_age = 0
