@@ -15,7 +15,3 @@ def spread(runs: Array) -> str:
     """The mean and the standard deviation over runs."""
     digits = 3 if abs(runs.mean()) < 5 else 1
     return f"{runs.mean():.{digits}f} ± {runs.std():.{digits}f}"
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "**missed**"

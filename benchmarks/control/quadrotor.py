@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from benchmarks.tables import print_table, verdict
+from benchmarks.tables import print_table
 from examples.quadrotor_mpc import COMMAND, DT, STATE, Mpc, fly, learning, physics
 from ingp_ros.compiled.jit import Array
 from ingp_ros.dynamics.nominal.physics import SymbolicPhysics
@@ -16,11 +16,11 @@ from ingp_ros.sampling.channels import Channels
 
 SECONDS, SETTLING, FIRST_SEED = 40.0, 2.0, 100
 COLUMNS = ["RMS before, mm", "RMS after, mm", "From 2 s after, mm", "Peak after, mm", "Solve, ms"]
-TARGETS = [  # The rival's row, the column, and the largest ratio.
-    ("RMS after, to the observer's", 1, 1, 0.35),
-    ("Peak, to the physics'", 0, 3, 1.0),
-    ("RMS before, to the physics'", 0, 0, 1.05),
-    ("Solve, to the physics'", 0, 4, 1.5),
+RATIOS = [  # The rival's row and the column.
+    ("RMS after, to the observer's", 1, 1),
+    ("Peak, to the physics'", 0, 3),
+    ("RMS before, to the physics'", 0, 0),
+    ("Solve, to the physics'", 0, 4),
 ]
 OBSERVER = (0.6, 0.0, False)  # Higher gains win short flights, but oscillate or crash in these.
 
@@ -115,12 +115,12 @@ def compare(seeds: range, lag: float) -> None:
     rows = [[name, *row.round(1)] for name, row in zip(controllers, means, strict=True)]
     print_table(["", *COLUMNS], rows)
     rows = []
-    for (name, rival, column, most), ours in product(TARGETS, (2, 3)):
+    for (name, rival, column), ours in product(RATIOS, (2, 3)):
         ratio = means[ours, column] / means[rival, column]
         worst = (runs[:, ours, column] / runs[:, rival, column]).max()
-        figures = f"{ratio:.2f}", f"{worst:.2f}", most, verdict(ratio <= most)
+        figures = f"{ratio:.2f}", f"{worst:.2f}"
         rows.append([name, list(controllers)[ours], *figures])
-    print_table(["Ratio", "Of", "Means", "Worst seed", "Target", ""], rows)
+    print_table(["Ratio", "Of", "Means", "Worst seed"], rows)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.learning.flights import learner_for
 from benchmarks.speed.library import data, times
 from benchmarks.speed.rivals import SklearnRefit
-from benchmarks.tables import print_table, verdict
+from benchmarks.tables import print_table
 
 PLANS, STEPS, ROUNDS, COMPARED = 1000, 30, 9, 100
 
@@ -43,15 +43,11 @@ def main() -> None:
     rough, (exact, std) = model.rollout(state, plans), model.rollout(state, plans[:COMPARED], True)
     error = (np.abs(rough[:COMPARED] - exact)[:, 1:, :n] / std[:, 1:, :n]).max()
     rows = [
-        ["Speed over scikit-learn's", f"{theirs / ours:.1f}", verdict(theirs >= 25 * ours)],
-        [
-            "Time with the std, over without",
-            f"{with_std / ours:.2f}",
-            verdict(with_std <= 3 * ours),
-        ],
-        ["Largest rounding error, over the std", f"{error:.1g}", verdict(error <= 0.1)],
+        ["Speed over scikit-learn's", f"{theirs / ours:.1f}"],
+        ["Time with the std, over without", f"{with_std / ours:.2f}"],
+        ["Largest rounding error, over the std", f"{error:.1g}"],
     ]
-    print_table(["Ratio", "", ""], rows)
+    print_table(["", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -150,3 +150,19 @@ def test_a_fast_excursion_is_followed_whatever_the_rounding(jitter, shared, rand
     stream = streams["real_rgblimp"]
     stream.X += jitter * stream.X.std(axis=0) * random.normal(size=stream.X.shape)
     assert accuracy.run(stream).score() < 0.9 * best["real_rgblimp"]
+
+
+def test_a_full_model_spreads_the_work_of_changes_and_reports_each_once():
+    (X, Y), model = toy.data(1100), OnlineInGP(3, 2)
+    Y[850:] += 0.4
+    Y[950:] *= 0.6
+    toy.feed(model, X[:800], Y[:800])
+    outputs, n_changes, n_solves = model._state.outputs, 0, []
+    for x, y in zip(X[800:], Y[800:], strict=True):
+        before = [gp.hyperparameters[gp.prior.places.amplitudes[:3]] for gp in outputs]
+        has_changed = model.update(x, y).changed.any()
+        after = [gp.hyperparameters[gp.prior.places.amplitudes[:3]] for gp in outputs]
+        n_changes += has_changed
+        n_solves.append(0 if has_changed else np.not_equal(before, after).any(axis=(1, 2)).sum())
+    assert n_changes == 2 and max(n_solves) == 1 and sum(n_solves) <= 16
+    assert np.abs(model.predict(QUERIES) - 0.6 * (toy.truth(QUERIES) + 0.4)).mean() < 0.02

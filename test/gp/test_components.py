@@ -53,9 +53,10 @@ def test_bursts_in_an_input_that_is_otherwise_rounding_noise_are_no_fault(random
     assert not faults.find(columns, 2).any()
 
 
-def log_factors(monkeypatch, edit):
+def log_factors(monkeypatch, edit, X=None):
     """Of the last 48 samples, of which the last twelve are edited: (hypotheses, starts)."""
-    model, (X, Y) = toy.trained(), toy.data(12, seed=1)
+    model, (usual, Y) = toy.trained(), toy.data(12, seed=1)
+    X, Y = (usual, Y) if X is None else (X, toy.truth(X))
     monkeypatch.setattr(learning.regimes, "respond", lambda *_: 0)
     monkeypatch.setattr(learning.newton, "is_due", lambda _: False)
     toy.feed(model, X, edit(Y))
@@ -76,6 +77,16 @@ def test_the_evidence_names_what_happened_and_when(monkeypatch, edit, hypothesis
     factors = log_factors(monkeypatch, edit)
     best, start = np.unravel_index(factors.argmax(), factors.shape)
     assert best == hypothesis and abs(start - 36) <= 1 and factors.max() > 5
+
+
+def test_an_offset_is_put_down_to_novelty_only_at_novel_inputs(monkeypatch):
+    def novelty_over_change(X):
+        with monkeypatch.context() as patch:
+            factors = log_factors(patch, lambda Y: Y + 1.0, X)
+        return factors[evidence.NOVELTY].max() - factors[: evidence.BURST].max()
+
+    known = toy.data(12, seed=1)[0]
+    assert novelty_over_change(known) < -10 and novelty_over_change(known + [3.2, 0, 0]) > -2
 
 
 def test_there_is_no_evidence_where_nothing_happened(monkeypatch):

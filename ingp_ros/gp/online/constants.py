@@ -29,10 +29,13 @@ TIME_SCALES = (300, 5)  # Of the slow drift (a battery) and the fast one (a gust
 TYPICAL_NOISE = 0.05
 # The variance of a memory weight: on the output's own past, on another's, and on an input's.
 MEMORY_VARIANCES = (0.07, 0.001, 0.1)
-# Standard deviations of the logarithms. The last four are shared, so that one input's or one
+# Standard deviations of the logarithms. The second line's are shared, so that one input's or one
 # term's hyperparameters can fade together.
-AMPLITUDE_STD, PRECISION_STD, RATE_STDS, CHANGE_STDS = 1.1, 1.5, (0.7, 1.0), (0.3, 3.0)
-PRECISIONS_STD, TERM_STD, SLOPES_STD, INPUT_STD = 1.0, 2.3, 1.0, 1.3
+AMPLITUDE_STD, RATE_STDS, CHANGE_STDS = 1.1, (0.7, 1.0), (0.3, 3.0)
+PRECISIONS_STD, TERM_STD, SLOPES_STD = 1.0, 2.3, 1.0
+# One precision's own, and that of all of one input's. A model with memory follows a robot, whose
+# idle inputs come to matter later, so it lets them fade less.
+INPUT_STDS, INPUT_STDS_WITH_MEMORY = (1.5, 1.3), (0.8, 0.6)
 # Each weight's own, that of one channel's, and that of all. Freer single weights overfit.
 MEMORY_STDS = (0.7, 1.0, 1.5)
 # The noise's level is free; it follows the recent noise in part, and the inputs a little.
@@ -84,7 +87,7 @@ LONGEST_STEP = 1.5  # In any one logarithm: the curvature holds no further.
 MOST_STEPS = 3  # For one output in one update.
 BUDGET = 800**2  # An update takes steps until their samples² add up to this, so none takes long.
 LARGE_GAIN, SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
-CHANCE_GAIN = 0.01  # Nats per sample held that a step gains by chance, which count as small too.
+CHANCE_GAIN = 0.01  # Nats per sample that memory weights gain by chance, which count as small too.
 TURNS = 16  # Tune each time that this part of the samples is new,
 # In a full model, replacing samples alone moves the optimum by up to these nats, and a step that
 # follows that predicts no better. Each such step makes the wait this many times as long,

@@ -45,6 +45,10 @@ def split(vector: Array, places: Named) -> Named:
     )
 
 
+def _input_stds(memory: tuple[int, ...]) -> tuple[float, float]:
+    return constants.INPUT_STDS_WITH_MEMORY if memory else constants.INPUT_STDS
+
+
 def _moments(n_inputs: int, memory: tuple[int, ...], output: int) -> tuple[Array, Array, Named]:
     count, places = _places(n_inputs, len(memory))
     mean, std = np.zeros((2, count))
@@ -52,7 +56,7 @@ def _moments(n_inputs: int, memory: tuple[int, ...], output: int) -> tuple[Array
     for term, (constant, slopes, nonlinear) in enumerate(constants.AMPLITUDES):
         means.amplitudes[term] = np.log([constant, *[slopes / n_inputs] * n_inputs, nonlinear])
     stds.amplitudes[:] = constants.AMPLITUDE_STD
-    means.precisions[:], stds.precisions[:] = -np.log(2 * n_inputs), constants.PRECISION_STD
+    means.precisions[:], stds.precisions[:] = -np.log(2 * n_inputs), _input_stds(memory)[0]
     means.rates[:], stds.rates[:] = -np.log(constants.TIME_SCALES), constants.RATE_STDS
     stds.change[:] = constants.CHANGE_STDS
     means.noise[:2] = np.log(constants.TYPICAL_NOISE), constants.NOISE_PERSISTENCE
@@ -73,7 +77,7 @@ def adaptive_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior
     groups += [(places.memory[np.equal(memory, c)], constants.MEMORY_STDS[1]) for c in set(memory)]
     groups += [(places.memory, constants.MEMORY_STDS[2])]
     by_input = np.vstack([places.amplitudes[:, 1:-1], places.precisions]).T
-    for members, shared_std in groups + [(each, constants.INPUT_STD) for each in by_input]:
+    for members, shared_std in groups + [(each, _input_stds(memory)[1]) for each in by_input]:
         covariance[np.ix_(members, members)] += shared_std**2
     return Prior(mean, np.asarray(np.linalg.inv(covariance), float), places, True)
 

@@ -70,7 +70,9 @@ def tune(gp: OutputGP, most_steps: int = constants.MOST_STEPS) -> int:
         progress.tuning_interval = min(
             constants.FULL_GROWTH * max(progress.tuning_interval, usual), constants.PATIENCE * usual
         )
-    elif gained < max(constants.SMALL_GAIN, constants.CHANCE_GAIN * count):
+    elif gained < max(
+        constants.SMALL_GAIN, constants.CHANCE_GAIN * count * bool(gp.samples.memory)
+    ):
         progress.tuning_interval = max(usual, min(2 * progress.tuning_interval, 4 * usual))
     else:
         progress.tuning_interval = usual
