@@ -79,14 +79,13 @@ def test_the_evidence_names_what_happened_and_when(monkeypatch, edit, hypothesis
     assert best == hypothesis and abs(start - 36) <= 1 and factors.max() > 5
 
 
-def test_an_offset_is_put_down_to_novelty_only_at_novel_inputs(monkeypatch):
-    def novelty_over_change(X):
+def test_a_miss_is_put_down_to_novelty_only_at_novel_inputs(monkeypatch):
+    def for_novelty(X):
         with monkeypatch.context() as patch:
-            factors = log_factors(patch, lambda Y: Y + 1.0, X)
-        return factors[evidence.NOVELTY].max() - factors[: evidence.BURST].max()
+            return log_factors(patch, lambda Y: Y + 1.0, X)[evidence.NOVELTY].max()
 
     known = toy.data(12, seed=1)[0]
-    assert novelty_over_change(known) < -10 and novelty_over_change(known + [3.2, 0, 0]) > -2
+    assert for_novelty(known) < 3 and for_novelty(known + [3.2, 0, 0]) > 5
 
 
 def test_there_is_no_evidence_where_nothing_happened(monkeypatch):
