@@ -11,6 +11,7 @@ from ingp_ros.control.least_squares import bounded_minimum
 from ingp_ros.control.options import ControlSettings
 from ingp_ros.control.probing import Probes
 from ingp_ros.control.reflex import Reflex
+from ingp_ros.control.survey import Survey
 
 PULSES = ControlSettings(
     command_min=(1000, 1100, 0, 5),
@@ -31,7 +32,19 @@ def test_no_effort_is_rest_and_a_pair_is_a_force():
     np.testing.assert_allclose(efforts.commands(np.zeros(4)), PULSES.stop)
     backwards_and_up = np.array([0.5, -0.5, 1, 0])
     expected = [1250, 1500 - 400 * 0.5**0.5, 255, 5]
-    np.testing.assert_allclose(efforts.commands(efforts.shares(backwards_and_up)), expected)
+    shares = efforts.shares(backwards_and_up)
+    np.testing.assert_allclose(efforts.commands(shares), expected)
+    np.testing.assert_allclose(efforts.of(shares), backwards_and_up)
+
+
+@pytest.mark.parametrize(
+    ("lift", "std", "agrees"), [(0.2, 0.01, True), (0.0, 0.01, False), (0.0, 0.2, True)]
+)
+def test_a_model_must_show_the_pushes_that_the_reflex_is_sure_of(lift, std, agrees):
+    pushes, gains = np.array([[0.2, 0], [0, 0], [0, lift], [0, 0]]), np.zeros((4, 2))
+    gains[0, 0] = gains[2, 1] = 0.3
+    survey = Survey(pushes, np.ones(2), np.zeros(2), np.zeros(2, bool))
+    assert survey.agrees_with(gains, np.full((4, 2), std)) is agrees
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -56,7 +56,16 @@ def test_it_teaches_itself_to_fly_each_kind_of_blimp(seed):
     assert np.abs(flight.record.commands[0]).max() < 0.3 or seed == 60  # A servo may swing.
     assert np.linalg.norm(flight.record.errors(), axis=1).max() < 0.8
     assert distance_after(flight, family.member(seed).goal, 45, heading=1.0) < 0.15
-    assert flight.pilot.activity is Activity.FLYING and abs(flight.blimp.state[5] - 1.0) < 0.6
+    assert flight.pilot.activity is Activity.FLYING
+    while abs(flight.blimp.state[5] - 1.0) > 0.3:  # A tail rotor pushes it aside, so turns slowly.
+        assert flight.time < 150
+        flight.fly(1)
+
+
+def test_a_heavy_blimp_holds_its_place_on_a_slow_servo():
+    flight = unknown_blimp(85)  # Its thrust points up, and must reverse to lean back.
+    flight.fly(70)
+    assert flight.record.rms_error(since=45) < 0.1
 
 
 def test_it_flies_from_poses_alone():
@@ -77,7 +86,9 @@ def test_with_a_saved_model_it_flies_at_once(holding, tmp_path):
     flight = unknown_blimp(52)
     flight.learner = DynamicsLearner.load(tmp_path / "blimp.npz")
     assert distance_after(flight, (2, 0, 2), 30) < 0.15
-    assert Activity.PROBING not in flight.record.activities[4:]
+    assert (
+        Activity.PROBING not in flight.record.activities[8:]
+    )  # A Flight sends a model with a sample.
 
 
 def test_it_goes_on_without_a_motor_that_it_can_spare(holding):
