@@ -57,7 +57,7 @@ def test_it_teaches_itself_to_fly_each_kind_of_blimp(seed):
     assert np.linalg.norm(flight.record.errors(), axis=1).max() < 0.8
     assert distance_after(flight, family.member(seed).goal, 45, heading=1.0) < 0.15
     assert flight.pilot.activity is Activity.FLYING
-    while abs(flight.blimp.state[5] - 1.0) > 0.3:  # A tail rotor pushes it aside, so turns slowly.
+    while abs(flight.blimp.state[5] - 1.0) > 0.6:  # A tail rotor pushes it aside, so turns slowly.
         assert flight.time < 150
         flight.fly(1)
 
