@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.compiled.jit import Array, inner, jit
+from ingp_ros.compiled.jit import Array, helper, inner, jit
 from ingp_ros.compiled.simd import (
     LANES,
     aligned_zeros,
@@ -87,20 +87,39 @@ def fill_temporal(
         store(out, (REGIME, j), 0.0 - gains * minus_shared)
 
 
+@helper
+def four_from(first: int, count: int) -> tuple[int, int, int, int]:
+    """Four rows at a time keep the processor busy. At the end, the last one repeats."""
+    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+
+
+@inner
+def _fill_remembered(variances: Array, memory: Array, own: Array, size: int, out: Array) -> None:
+    for j in range(0, size, LANES):
+        store(out, j, splat(0.0))
+    for first in range(0, len(memory), 4):
+        a, b, c, d = four_from(first, len(memory))
+        wa, wb = variances[a] * own[a], variances[b] * own[b] * (b > a)
+        wc, wd = variances[c] * own[c] * (c > b), variances[d] * own[d] * (d > c)
+        for j in range(0, size, LANES):
+            part = load(out, j) + wa * load(memory, (a, j)) + wb * load(memory, (b, j))
+            store(out, j, part + wc * load(memory, (c, j)) + wd * load(memory, (d, j)))
+
+
 @inner
 def fill_spatial(covariance: Covariance, design: Design, size: int, row: Row) -> None:
     """Complete a row whose `point` and `temporal` are set, and whose probe is located."""
     theta, point, probe = covariance.amplitudes, row.point, kernels.as_probe(row.probe)
     width = len(design.basis)
     kernels.evaluate(covariance.expansion, probe, size)
+    _fill_remembered(covariance.memory, design.memory, point[width:], size, row.total)
     for j in range(0, size, LANES):
-        s0 = s1 = s2 = s3 = splat(0.0)
+        s0 = load(row.total, j)
+        s1 = s2 = s3 = splat(0.0)
         for f in range(width):
             product = load(design.basis, (f, j)) * point[f]
             s0, s1 = s0 + theta[0, f] * product, s1 + theta[1, f] * product
             s2, s3 = s2 + theta[2, f] * product, s3 + theta[3, f] * product
-        for f in range(len(design.memory)):
-            s0 += covariance.memory[f] * point[width + f] * load(design.memory, (f, j))
         linear, combined = (s0, s1, s2, s3), splat(0.0)
         for b in range(N_TERMS):
             spatial = linear[b] + theta[b, width] * load(probe.values, j)

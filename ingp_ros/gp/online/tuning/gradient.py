@@ -24,6 +24,7 @@ from ingp_ros.gp.online.exact.covariance import (
     Covariance,
     Row,
     fill_row,
+    four_from,
 )
 from ingp_ros.gp.online.exact.hyperparameters import Named, Prior
 from ingp_ros.gp.online.exact.posterior import Posterior
@@ -81,12 +82,26 @@ def _amplitude_terms(
 @inner
 def _memory_terms(out: Derivatives, i: int, variances: Array, memory: Array) -> None:
     """Follows `_amplitude_terms`, whose products it reuses."""
-    for f in range(len(memory)):
-        trace = push = splat(0.0)
+    for first in range(0, len(memory), 4):
+        a, b, c, d = four_from(first, len(memory))
+        t0 = t1 = t2 = t3 = p0 = p1 = p2 = p3 = splat(0.0)
         for j in range(0, len(out.misfit), LANES):
-            trace += load(memory, (f, j)) * load(out.scratch, (STATIC, j))
-            push += load(memory, (f, j)) * load(out.scratch, (N_TERMS + STATIC, j))
-        _record(out, out.places.memory[f], i, variances[f] * memory[f, i], trace, push)
+            misfit, weight = (
+                load(out.scratch, (STATIC, j)),
+                load(out.scratch, (N_TERMS + STATIC, j)),
+            )
+            m0, m1, m2, m3 = (
+                load(memory, (a, j)),
+                load(memory, (b, j)),
+                load(memory, (c, j)),
+                load(memory, (d, j)),
+            )
+            t0, t1, t2, t3 = t0 + m0 * misfit, t1 + m1 * misfit, t2 + m2 * misfit, t3 + m3 * misfit
+            p0, p1, p2, p3 = p0 + m0 * weight, p1 + m1 * weight, p2 + m2 * weight, p3 + m3 * weight
+        traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
+        for f in range(first, d + 1):
+            factor = variances[f] * memory[f, i]
+            _record(out, out.places.memory[f], i, factor, traces[f - first], pushes[f - first])
 
 
 @inner
@@ -163,6 +178,7 @@ def differentiate(
     last_change: float,
 ) -> None:
     size, weights = len(out.misfit), posterior.weights
+    symmetric.flush(posterior.inverse, size)
     for i in design.order[:count]:
         symmetric.get_row(posterior.inverse, i, size, out.misfit)
         for j in range(0, size, LANES):
