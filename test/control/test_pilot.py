@@ -124,6 +124,14 @@ def test_only_a_state_that_was_checked_is_taken_as_it_is():
     assert senses.best(trusted=()).state[[0, 6]] == pytest.approx([0.009, 0.115])
 
 
+def test_a_young_model_sets_out_slowly_and_smoothly(looping):
+    steps = np.linalg.norm(np.diff(looping.record.targets, axis=0), axis=1)
+    speeds, times = steps / task.SETTINGS.period, np.array(looping.record.times[1:])
+    assert speeds[times < 30].max() < 0.55 * task.CRUISE_SPEED
+    assert speeds[times > 65].max() == pytest.approx(task.CRUISE_SPEED, rel=0.1)
+    assert np.abs(np.diff(speeds)).max() < 0.05
+
+
 def test_it_follows_a_loop_through_glitches(looping):
     assert looping.record.rms_error(since=60) < 0.05
     looping.blimp.conditions = Conditions(glitch_rate=0.05)

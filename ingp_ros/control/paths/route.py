@@ -1,6 +1,6 @@
 """Where to fly: to the goal, else along the waypoints, else nowhere. Always inside the volume."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Route:
         self._frame: str | None = None
         self._path: reference.Reference | None = None
         self._place: Array | None = None  # While it holds one.
-        self._began = 0.0
+        self._began, self._pace = 0.0, 1.0
         self._box = inner_box(settings)
         self._is_outdated = False
 
@@ -81,19 +81,27 @@ class Route:
         else:
             self._place = None
         points = np.clip(points, *inner)
-        setting_out = reference.Start(start, velocity, float(pose[5]))
+        setting_out = reference.Start(start, velocity / self._pace, float(pose[5]))
         self._path = reference.through(points, setting_out, settings.cruise_speed, settings.box)
         self._box = np.array([np.minimum(inner[0], start), np.maximum(inner[1], start)])
         self._began, self._is_outdated = time, False
 
+    def set_pace(self, time: float, pace: float) -> None:
+        """From now on, go along the path at this share of its speed."""
+        if pace != self._pace:
+            self._began, self._pace = time - self._along(time) / pace, pace
+
+    def _along(self, times: Any) -> Any:
+        return self._pace * (times - self._began)
+
     def positions(self, times: Array) -> Array:
         """(k,) -> (k, 3)"""
         assert self._path is not None
-        return np.clip(self._path.positions(times - self._began), *self._box)
+        return np.clip(self._path.positions(self._along(times)), *self._box)
 
     def turning_to(self, time: float) -> float | None:
         assert self._path is not None
-        return self._path.turning_to(time - self._began)
+        return self._path.turning_to(self._along(time))
 
     def _objection(self, goal: Goal) -> str:
         if goal.frame and self._frame and goal.frame.lstrip("/") != self._frame.lstrip("/"):
