@@ -38,7 +38,7 @@ PIDS = {
     )),
 }
 # fmt: on
-OBSERVER_TIME = 1.0  # s; --tune-observer compares others.
+OBSERVER_TIME = 4.0  # s; --tune-observer compares others.
 VARIANTS = ("Learning", "Frozen", "Frozen, with observer", "True dynamics", *PIDS)
 
 
@@ -96,7 +96,7 @@ def score(seed: int) -> dict[tuple[str, str], tuple[float, bool]]:
 
 def tune_observer(n_seeds: int) -> None:
     starts, rows = [before_event(seed) for seed in TUNING_SEEDS[:n_seeds]], []
-    for seconds in (0.25, 0.5, 1.0, 2.0, 4.0):
+    for seconds in (0.5, 1.0, 2.0, 4.0, 8.0):
         errors = [
             [
                 after_event(start, VARIANTS[2], event, seconds).record.rms_error(EVENT_TIME)
