@@ -223,7 +223,7 @@ class Pairing:
             [s.values for s in self._states[index - _NEIGHBOURS :][: 2 * _NEIGHBOURS + 1]]
         )
         median = np.sort(near, axis=0)[_NEIGHBOURS]
-        usual = np.sort(np.abs(near - median), axis=0)[-3]
+        usual = np.sort(np.abs(near - median), axis=0)[-4]  # Three of them may be glitches.
         return bool(np.any(np.abs(state.values - median) > _SPIKE * usual))
 
     def _timeout(self, index: int) -> float:

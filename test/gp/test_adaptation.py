@@ -29,6 +29,16 @@ def test_a_change_is_reported_once_and_old_samples_still_teach():
     assert model.samples().noise_std[-15:].max() < 0.1  # The first were outliers until then.
 
 
+def test_a_glitch_just_after_a_change_stays_a_glitch():
+    model, (X, Y) = toy.trained(), toy.data(12, seed=1)
+    Y += [0.4, 0.0]
+    Y[1] += 4.0
+    for x, y in zip(X, Y, strict=True):
+        if model.update(x, y).changed.any():
+            break
+    assert toy.error(model, [0.4, 0.0]) < 0.06 and model.samples().noise_std.max() > 0.5
+
+
 def test_a_burst_of_glitches_is_no_change(random):
     model, (X, Y) = toy.trained(), toy.data(30, seed=1)
     Y[:7] += random.uniform(1, 3, (7, 2)) * random.choice([-1, 1], (7, 2))

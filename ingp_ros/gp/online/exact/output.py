@@ -170,6 +170,7 @@ class OutputGP:
         self.apply_hyperparameters()
         design, used = self.samples.design, self.samples.size
         posterior.readmit(self.posterior, covariance, design, recent, slots, used, self.row)
+        posterior.revise_noise(self.posterior, used, len(slots))  # A glitch among them stays one.
         self.n_rebuilds += 1
 
     def _mix(self, share: float) -> Array:
