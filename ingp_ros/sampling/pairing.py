@@ -19,7 +19,10 @@ from ingp_ros.sampling.velocities import Differentiator
 
 _SNAP = 0.1  # A state within this share of dt from a window's start is used as it is.
 _DETOUR = 0.45  # How far a window's start may move, as a share of dt, to avoid a glitch.
-_NEIGHBOURS, _SPIKE = 4, 12.0
+_NEIGHBOURS = 4
+# A glitch strays this many times as far as the fourth or the third largest deviation near it.
+# Three glitches can come together, but so can three states of a real jolt.
+_SPIKE = np.array([[40.0], [12.0]])
 _BODY_AS_ARRAY = tuple(f"state[{index}]" for index in range(len(BODY)))
 _RARE_STATES = 5  # In a row, before they are refused.
 _GRACE = 0.5  # s for which predictions hold a stream's last command, as it may only be late.
@@ -223,7 +226,7 @@ class Pairing:
             [s.values for s in self._states[index - _NEIGHBOURS :][: 2 * _NEIGHBOURS + 1]]
         )
         median = np.sort(near, axis=0)[_NEIGHBOURS]
-        usual = np.sort(np.abs(near - median), axis=0)[-4]  # Three of them may be glitches.
+        usual = np.sort(np.abs(near - median), axis=0)[-4:-2]
         return bool(np.any(np.abs(state.values - median) > _SPIKE * usual))
 
     def _timeout(self, index: int) -> float:

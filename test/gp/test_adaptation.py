@@ -30,9 +30,9 @@ def test_a_change_is_reported_once_and_old_samples_still_teach():
 
 
 def test_a_glitch_just_after_a_change_stays_a_glitch():
-    model, (X, Y) = toy.trained(), toy.data(12, seed=1)
+    model, (X, Y) = toy.trained(250, capacity=200), toy.data(12, seed=1)
     Y += [0.4, 0.0]
-    Y[1] += 4.0
+    Y[2] += 1.5
     for x, y in zip(X, Y, strict=True):
         if model.update(x, y).changed.any():
             break
