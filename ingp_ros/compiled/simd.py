@@ -245,13 +245,19 @@ def ragged_dot(left: Array, right: Array, size: int) -> float:
 
 
 @helper
+def four_from(first: int, count: int) -> tuple[int, int, int, int]:
+    """Four rows at a time keep the processor busy. At the end, the last one repeats."""
+    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+
+
+@helper
 def four_rows(left: Any, right: Any, place: tuple[int, int], size: int, start: Vector) -> Vector:
     """`start` plus left[:, :size] @ right: four rows' vectors, from this row and column.
 
     So many sums at once keep the multipliers busy. Rows past the last repeat it.
     """
-    (row, column), last = place, len(left) - 1
-    second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+    row, column = place
+    _, second, third, fourth = four_from(row, len(left))
     a = b = c = d = start
     for f in range(size):
         vector = load(right, (f, column))

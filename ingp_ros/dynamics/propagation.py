@@ -14,6 +14,7 @@ from ingp_ros.compiled.simd import (
     LANES,
     aligned_zeros,
     dot,
+    four_from,
     four_rows,
     load,
     maximum,
@@ -52,12 +53,13 @@ def _fill_changes(learned: Array, errors: Array, columns: int) -> None:
     """The last rows of `errors` are the change's, and follow from those of the state."""
     p, n = learned.shape
     for o in range(0, p, 4):
+        _, second, third, fourth = four_from(o, p)
         for j in range(0, columns, LANES):
             a, b, c, d = four_rows(learned, errors, (o, j), n, splat(0.0))
             store(errors, (n + o, j), a)
-            store(errors, (n + min(o + 1, p - 1), j), b)
-            store(errors, (n + min(o + 2, p - 1), j), c)
-            store(errors, (n + min(o + 3, p - 1), j), d)
+            store(errors, (n + second, j), b)
+            store(errors, (n + third, j), c)
+            store(errors, (n + fourth, j), d)
 
 
 @helper

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ingp_ros.compiled.jit import Array, helper, inner, jit
+from ingp_ros.compiled.jit import Array, inner, jit
 from ingp_ros.compiled.simd import (
     LANES,
     aligned_zeros,
     exp_minus,
+    four_from,
     load,
     maximum,
     padded,
@@ -85,12 +86,6 @@ def fill_temporal(
         store(out, (FAST, j), gains * (1.0 + fast) * exp_minus(fast))
         minus_shared = maximum(0.0 - load(covariance.regime, j), splat(-regime))
         store(out, (REGIME, j), 0.0 - gains * minus_shared)
-
-
-@helper
-def four_from(first: int, count: int) -> tuple[int, int, int, int]:
-    """Four rows at a time keep the processor busy. At the end, the last one repeats."""
-    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
 
 
 @inner

@@ -10,7 +10,17 @@ import numpy as np
 
 from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, helper, inner, jit
-from ingp_ros.compiled.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
+from ingp_ros.compiled.simd import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    four_from,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+)
 from ingp_ros.gp import kernels
 from ingp_ros.gp.online.constants import LEAST_NOISE, NUGGET
 from ingp_ros.gp.online.data.samples import Design
@@ -24,7 +34,6 @@ from ingp_ros.gp.online.exact.covariance import (
     Covariance,
     Row,
     fill_row,
-    four_from,
 )
 from ingp_ros.gp.online.exact.hyperparameters import Named, Prior
 from ingp_ros.gp.online.exact.posterior import Posterior
