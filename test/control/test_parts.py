@@ -47,13 +47,16 @@ def test_a_model_must_show_the_pushes_that_the_reflex_is_sure_of(lift, std, agre
     assert survey.agrees_with(gains, np.full((4, 2), std)) is agrees
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_bounded_minimum_is_scipys(seed):
+@pytest.mark.parametrize("likeness", [0, 3, 100])
+@pytest.mark.parametrize("seed", range(5))
+def test_the_bounded_minimum_is_scipys(seed, likeness):
+    """A plan's neighbouring commands, and twin motors, have almost the same effect."""
     random = np.random.default_rng(seed)
     A, b = random.normal(size=(40, 20)), 5 * random.normal(size=40)
+    A += likeness * random.normal(size=(40, 4)) @ random.normal(size=(4, 20))
     bounds = -random.integers(2, size=20).astype(float), np.ones(20)
     expected = lsq_linear(A, b, bounds, method="bvls").x
-    np.testing.assert_allclose(bounded_minimum(A.T @ A, -A.T @ b, *bounds), expected, atol=1e-3)
+    np.testing.assert_allclose(bounded_minimum(A.T @ A, -A.T @ b, *bounds), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("n", [1, 3, 7, 12])
