@@ -16,6 +16,7 @@ from ingp_ros.sampling.velocities import Differentiator
 
 _RECENT = 0.2  # Seconds of states to choose a trusted one from.
 _BREAK = 0.5  # s without a state, across which no twist is derived and nothing is remembered.
+_GROSS = 16.0  # Times a channel's usual jitter, by which two glitches in a row stand out.
 
 
 class Observation(NamedTuple):
@@ -33,6 +34,21 @@ def as_body(reading: Reading) -> Reading:
     if reading.names not in (POSE, BODY):
         raise BadMessage(f"it holds {', '.join(reading.names[:12])}, and no pose")
     return reading
+
+
+class _PlannersHistory(History):
+    """It mends two glitches in a row too, which a planner would answer with full thrust."""
+
+    def _mend_spike(self, before: Array, middle: Array, after: Array) -> None:
+        first = self._count - 3
+        # Between rarer states, a real jolt could come and go.
+        if first >= 0 and self._times[first + 2] - self._times[first] < self.memory.dt / 2:
+            start = self._rows[first, : len(after)]
+            size = np.minimum(np.abs(before - start), np.abs(middle - after))
+            is_pair = size > np.maximum(_GROSS * self._jitter, 4 * np.abs(after - start))
+            for row, share in (before, 1 / 3), (middle, 2 / 3):
+                np.copyto(row, start + share * (after - start), where=is_pair & (self._jitter > 0))
+        super()._mend_spike(before, middle, after)
 
 
 class Senses:
@@ -53,7 +69,7 @@ class Senses:
         if memory.dt != self._dt:
             self._dt, self._names = memory.dt, ()
         if self._history is None or self._history.memory.timed_like(memory) != memory:
-            self._history = History(memory)
+            self._history = _PlannersHistory(memory)
 
     def note(self, now: float, command: Array) -> None:
         """This was sent."""

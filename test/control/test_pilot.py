@@ -124,6 +124,17 @@ def test_only_a_state_that_was_checked_is_taken_as_it_is():
     assert senses.best(trusted=()).state[[0, 6]] == pytest.approx([0.009, 0.115])
 
 
+@pytest.mark.parametrize("glitched", [{30}, {29, 30}, {30, 31}])
+def test_glitches_stay_out_of_the_past_that_it_plans_from(glitched, random):
+    senses, memory = Senses(), DynamicsLearner(BODY, ["thrust"]).model.memory
+    senses.remember_for(memory)
+    for index in range(41):  # State 30 is one dt before the last.
+        values = 0.002 * random.normal(size=12) + np.eye(12)[6] * (index in glitched)
+        senses.note(index / 40, np.zeros(1))
+        seen = senses.hear(index / 40, Reading(BODY, values.tolist(), 1 + index / 40))
+    assert np.abs(senses.with_memory(seen, np.zeros(1))).max() < 0.02
+
+
 def test_a_young_model_sets_out_slowly_and_smoothly(looping):
     steps = np.linalg.norm(np.diff(looping.record.targets, axis=0), axis=1)
     speeds, times = steps / task.SETTINGS.period, np.array(looping.record.times[1:])
