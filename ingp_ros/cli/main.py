@@ -67,12 +67,12 @@ def _parser() -> argparse.ArgumentParser:
         help=".msg files, for types that a bag does not define",
     )
     add("--dt", type=_positive, metavar="S", help="the prediction step (0.25, if it suits the log)")
-    add("--params", type=Path, metavar="FILE", help="the node's parameter file")
+    add("--params", type=_path, metavar="FILE", help="the node's parameter file")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="any learner parameter")
     add("--json", action="store_true", help="print one JSON object, and no table")
-    add("--report", type=Path, metavar="FILE.html", help="write a self-contained page")
-    add("--save", type=Path, metavar="MODEL", help="write a model that the node starts from")
-    add("--write-params", type=Path, metavar="FILE", help="write the matching parameter file")
+    add("--report", type=_path, metavar="FILE.html", help="write a self-contained page")
+    add("--save", type=_path, metavar="MODEL", help="write a model that the node starts from")
+    add("--write-params", type=_path, metavar="FILE", help="write the matching parameter file")
     return parser
 
 

@@ -27,7 +27,7 @@ _SURVEYED = 60_000  # Messages at the start of the first log, from which dt is p
 
 
 def _given(arguments: Namespace) -> dict[str, Any]:
-    values = parameters.read(arguments.params.expanduser()) if arguments.params else {}
+    values = parameters.read(arguments.params) if arguments.params else {}
     for assignment in arguments.set:
         name, equals, value = assignment.partition("=")
         if not equals:

@@ -62,14 +62,14 @@ def checked(arguments: Namespace) -> dict[str, Output]:
         "write_params": ("a learner's parameter file", _is_parameters),
     }
     outputs = {
-        option: Output(path.expanduser().resolve(), *kind)
+        option: Output(path.resolve(), *kind)
         for option, kind in kinds.items()
         if (path := getattr(arguments, option))
     }
     paths = {output.path for output in outputs.values()}
     if len(paths) < len(outputs):
         raise ValueError("--report, --save and --write-params need different files")
-    if arguments.params and arguments.params.expanduser().resolve() in paths:
+    if arguments.params and arguments.params.resolve() in paths:
         raise ValueError(f"{arguments.params} is the --params file, and will not be overwritten")
     for output in outputs.values():
         output.check()
