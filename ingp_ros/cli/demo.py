@@ -50,17 +50,6 @@ def _nodes(speed: float, blimp: str) -> Iterator[list[subprocess.Popen[bytes]]]:
             process.wait()
 
 
-def _compile() -> None:
-    """Once here, and not three times at once while the flight is already under way."""
-    from ingp_ros.dynamics.model import warm_up
-    from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
-
-    print("Starting; the first run compiles for up to a minute.", flush=True)
-    warm_up_predictor()
-    warm_up_learning()
-    warm_up()
-
-
 def _line(period: "Period") -> str:
     bar = "#" * min(_BAR, round(1e3 * period.error))
     errors = f"{1e3 * period.error:9.1f} {1e3 * period.no_change:10.1f}"
@@ -76,9 +65,11 @@ def run(arguments: Namespace) -> None:
     import rclpy
     from rclpy.signals import SignalHandlerOptions
 
+    from ingp_ros.cli.compile import for_nodes
     from ingp_ros.nodes.observer import Observer
 
-    _compile()
+    print("Starting; the first run compiles for up to a minute.", flush=True)
+    for_nodes()  # Once here, and not three times at once while the flight is under way.
     stopping = threading.Event()
     on_stop_signal(stopping.set)
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)

@@ -1,7 +1,5 @@
 import pytest
 
-from ingp_ros.gp.online.warm_up import warm_up_learning, warm_up_predictor
-
 
 def pytest_ignore_collect():
     try:
@@ -14,13 +12,9 @@ def pytest_ignore_collect():
 @pytest.fixture(scope="session")
 def compiled():
     """Fill numba's cache once, so that no node has to compile in the middle of a test."""
-    from ingp_ros.dynamics.model import warm_up
-    from ingp_ros.sim.blimp import Blimp
+    from ingp_ros.cli.compile import for_nodes
 
-    warm_up_predictor()
-    warm_up_learning()
-    warm_up()
-    Blimp().step([0, 0, 0], 0.1)
+    for_nodes()
 
 
 @pytest.fixture
