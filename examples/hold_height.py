@@ -1,18 +1,26 @@
 """Hold the blimp at 2.5 m: try many plans on the learned model, and fly the best one.
 
+It is for the simulator: it has no guard, and runs the motors as soon as it starts.
+
 ros2 launch ingp_ros blimp.launch.py controller:=false
 python3 examples/hold_height.py
 """
+
+import signal
+import time
 
 import numpy as np
 import rclpy
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
+from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import Float64MultiArray
 
 from ingp_ros import DynamicsClient
 
-rclpy.init()
+# rclpy's own handlers would shut it down before the motors are stopped.
+rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 node = rclpy.create_node("hold_height")
 client = DynamicsClient(node)
 motors = node.create_publisher(Float64MultiArray, "blimp/motor_command", 10)
@@ -35,6 +43,11 @@ def control() -> None:
 
 node.create_timer(0.25, control)
 try:
-    rclpy.spin(node)
-except (KeyboardInterrupt, rclpy.executors.ExternalShutdownException):
+    while True:
+        rclpy.spin_once(node, timeout_sec=0.1)
+except KeyboardInterrupt:
+    pass
+finally:  # The last command would stay in force.
+    motors.publish(Float64MultiArray(data=[0.0, 0.0, 0.0]))
+    time.sleep(0.1)
     node.destroy_node()

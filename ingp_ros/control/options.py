@@ -51,7 +51,7 @@ class ControlSettings(Settings):
     simulated: bool = setting(
         False,
         "Start unasked, but command nothing unless the simulator alone gives the state, "
-        "and nobody else commands",
+        "and nobody else commands. Read at the start only",
     )
 
     def __post_init__(self) -> None:

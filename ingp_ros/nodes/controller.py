@@ -59,6 +59,9 @@ class ControllerNode(SettingsNode[ControlSettings]):
         return time.monotonic() - self._created < _DISCOVERY
 
     def adopt(self, settings: ControlSettings) -> None:
+        if settings.simulated != self.settings.simulated:
+            # Either way, motors could run unasked: at once, or after a long loss of the state.
+            raise ValueError("simulated is read at the start only")
         self._guard.configure(settings)
         self._complain(self._pilot.configure(settings))
         self._timer.timer_period_ns = int(settings.period * 1e9)

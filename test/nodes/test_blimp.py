@@ -191,6 +191,7 @@ def test_a_simulation_commands_nothing_beside_a_real_robot(graph, topic, kind):
         return "commanding nothing" in controller.output
 
     graph.until(is_refusing)
+    assert "start only" in graph.set("blimp_controller", simulated=False).reason
     graph.spin(0.6)
     assert controller.stop() == 0
     graph.spin(0.2)
@@ -215,15 +216,9 @@ def test_two_blimps_in_two_namespaces(graph):
 def test_the_example_controller_holds_its_height(graph):
     shared = "--params-file", BLIMP_YAML, "-p", "use_sim_time:=true"
     graph.start("learner", *shared)
-    graph.run(
-        [
-            sys.executable,
-            ROOT / "examples" / "hold_height.py",
-            "--ros-args",
-            "-p",
-            "use_sim_time:=true",
-        ]
-    )
+    program = [sys.executable, ROOT / "examples" / "hold_height.py"]
+    example = graph.run([*program, "--ros-args", "-p", "use_sim_time:=true"])
+    commands = graph.record("blimp/motor_command", Float64MultiArray)
     states = graph.record("blimp/state", Odometry)
     graph.until(
         lambda: graph.node.count_publishers("blimp/motor_command") and graph.health()["message"]
@@ -231,6 +226,8 @@ def test_the_example_controller_holds_its_height(graph):
     graph.start("simulator", *shared, speed=5)
     graph.until(lambda: states and stamp(states[-1]) > 45)
     assert max(abs(position(state)[2] - 2.5) for state in states[-200:]) < 0.15
+    assert example.stop(signal.SIGTERM) == 0
+    graph.until(lambda: not any(commands[-1].data))
 
 
 def test_the_demo_tells_its_story(graph):
