@@ -15,7 +15,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.timer import Timer
 
-from ingp_ros.settings import Rule, Settings
+from ingp_ros.settings import Rule, Settings, suggest
 
 S = TypeVar("S", bound=Settings)
 
@@ -70,6 +70,7 @@ class SettingsNode(Node, Generic[S]):
         self.settings = defaults.changed(given)
         # Those that the user has set, at the start or since.
         self.given = {key: given[key] for key in given if key in self._parameter_overrides}
+        self._warn_of_unknown_parameters()
         self._is_showing = False
         self.add_pre_set_parameters_callback(self._tidy)
         self.show(self.settings)
@@ -89,6 +90,13 @@ class SettingsNode(Node, Generic[S]):
     def close(self) -> int:
         """Called once before the node is destroyed. Returns the exit status."""
         return 0
+
+    def _warn_of_unknown_parameters(self) -> None:
+        """ROS drops a misspelt one in silence. No error, as `/**` may hold other nodes' too."""
+        for name in self._parameter_overrides:
+            if not self.has_parameter(name) and not name.startswith("qos_overrides."):
+                advice = suggest(name, self.settings.rules())
+                self.get_logger().warning(f"ignored the unknown parameter {name!r}; {advice}")
 
     def _changed(self, parameters: list[Parameter]) -> S:
         rules = self.settings.rules()

@@ -1,4 +1,4 @@
-"""The learner's `/diagnostics`, and the log lines that go with them."""
+"""A node's `/diagnostics`, and the log lines that go with them."""
 
 import math
 import time

@@ -50,9 +50,7 @@ class Observer(Node):
         self._predictions.append(message)
 
     def _on_verdict(self, message: DiagnosticArray) -> None:
-        if self._origin is None and any(
-            status.message != "not checked" for status in message.status
-        ):
+        if self._origin is None and any(s.message != topics.NOT_CHECKED for s in message.status):
             self._origin = seconds(message.header.stamp)
         self._n_outliers += any(status.level == DiagnosticStatus.WARN for status in message.status)
         if changed := [s.name for s in message.status if s.level == DiagnosticStatus.ERROR]:

@@ -60,7 +60,7 @@ def fails_with(graph, words):
 
 
 def test_a_real_robot_runs_only_between_start_and_a_reason_to_stop(graph):
-    robot, controller = Robot(graph), graph.start("controller", **LIMITS)
+    robot, controller = Robot(graph), graph.start("controller", **LIMITS, cruise_sped=0.2)
     graph.start("learner")
     goals, goal = graph.node.create_publisher(PoseStamped, "blimp/goal", 1), PoseStamped()
     goal.header.frame_id, goal.pose.position.z = "map", 3.0
@@ -73,6 +73,8 @@ def test_a_real_robot_runs_only_between_start_and_a_reason_to_stop(graph):
     graph.until(lambda: "it is in frame map" in controller.output)
     graph.until(lambda: graph.health("blimp_controller")["message"] == "waiting for ~/start")
     assert robot.commands == []
+    assert controller.output.count("unknown parameter") == 1
+    assert "'cruise_sped'; did you mean 'cruise_speed'?" in controller.output
 
     def start():
         graph.until(lambda: ask(graph, "start").success)
