@@ -1,6 +1,7 @@
 """The loop from states and commands to verdicts, samples and models."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, overload
@@ -28,7 +29,9 @@ from ingp_ros.gp.online.constants import BREAK
 from ingp_ros.gp.online.options import check_shape
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.options import LearnerSettings
-from ingp_ros.sampling.pairing import Pairing, State
+from ingp_ros.sampling.pairing import Pairing, Sample, State
+
+_MOST_OVERLAPPING = 6  # Windows per sample. Closer ones add little.
 
 
 class DynamicsLearner:
@@ -86,6 +89,7 @@ class DynamicsLearner:
         self._given: dict[str, Any] = {}
         self._tracker = self._new_tracker()
         self._bridge: Bridge | None = None
+        self._trusted: deque[Sample] = deque(maxlen=64)  # Windows since the last sample.
 
     @property
     def channels(self) -> Channels | None:
@@ -297,9 +301,18 @@ class DynamicsLearner:
             )
             if self.settings.learning:
                 self.has_learned = True
-                self.trainer.submit(sample)
+                self.trainer.submit(sample._replace(overlapping=self._overlapping(sample)))
+        elif result and not any(result.outlier):
+            self._trusted.append(result.window)
         changes = self.trainer.changes
         return Verdict(pairing.output_names, result, changes.popleft() if changes else None, sample)
+
+    def _overlapping(self, sample: Sample) -> tuple[Sample, ...]:
+        start, end = sample.start.time, sample.end.time
+        reach = self.memory.reach if self.memory else 0.0
+        within = [w for w in self._trusted if start < w.end.time < end and w.known_past >= reach]
+        self._trusted.clear()
+        return tuple(within[:: 1 + len(within) // _MOST_OVERLAPPING])
 
     def _follow_surprise(self, model: DynamicsModel | None, verdict: Verdict) -> None:
         """`model` is the one that gave the verdict."""
@@ -316,6 +329,7 @@ class DynamicsLearner:
 
     def _take(self, channels: Channels | None, settings: LearnerSettings) -> None:
         hint = settings.command_delay
+        self._trusted.clear()
         self.memory = Memory.for_channels(channels, settings.dt, hint) if channels else None
 
     def _is_after_a_break(self, state: State) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, overload
 
@@ -82,6 +82,7 @@ class DynamicsModel:
     @classmethod
     def _from_saved(cls, saved: SavedModel) -> "DynamicsModel":
         gp, predictor = saved.gp, saved.gp.predictor().widened(saved.widening[1:])
+        predictor = replace(predictor, mean=saved.blend.applied_to(predictor.mean))
         found = measure(saved.memory, gp.samples(), predictor.mean)
         return cls(
             predictor, saved.memory, found, n_samples=gp.n_samples, far_widening=saved.widening[0]

@@ -43,6 +43,7 @@ class Sample(NamedTuple):
     y: list[float]
     known_past: float = math.inf  # Seconds of unbroken states and commands before its start.
     context: tuple[Any, ...] = ()  # For a rollout: its start's memory, the signals, their slopes.
+    overlapping: tuple[Any, ...] = ()  # Trusted windows that ended within this one.
 
 
 class Pairing:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ingp_ros.dynamics.memory.layout import Memory
+from ingp_ros.dynamics.saving.blend import Blend
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.options import check_shape
 from ingp_ros.sampling.channels import Channels
@@ -77,6 +78,7 @@ class SavedModel:
     memory: Memory
     settings: LearnerSettings
     widening: list[float]
+    blend: Blend
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], has_nominal: bool = False) -> "SavedModel":
@@ -105,9 +107,10 @@ class SavedModel:
                 own | asdict(gp.options) | {"dt": gp.metadata["dt"]}
             )
             memory, factors = _memory(gp, channels, settings.dt), widening(gp)
+            blend = Blend.of(gp)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"the model {path} is damaged: {error}") from None
-        return cls(str(path), gp, memory, settings, factors)
+        return cls(str(path), gp, memory, settings, factors, blend)
 
     @property
     def channels(self) -> Channels:

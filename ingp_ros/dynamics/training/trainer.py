@@ -10,6 +10,7 @@ from ingp_ros.dynamics.model import DynamicsModel
 from ingp_ros.dynamics.review import Change
 from ingp_ros.dynamics.saving.saved import metadata, widening
 from ingp_ros.dynamics.training.coverage import Coverage
+from ingp_ros.dynamics.training.linear import LinearLearner
 from ingp_ros.gp.online.constants import WINDOW
 from ingp_ros.gp.online.model import OnlineInGP
 from ingp_ros.gp.online.saving.storage import Contents
@@ -42,6 +43,7 @@ class Trainer:
         self._starts: deque[float] = deque(maxlen=WINDOW)
         self._stamp, self._sequence = 0.0, 0
         self._timing, self._coverage = TimingSearch(), Coverage([1.0])
+        self._linear: LinearLearner | None = None
         self._early: deque[Sample] = deque(maxlen=256)  # A longer lag may yet put these in doubt.
         self._excitation: Excitation | None = None  # Kept for some samples.
 
@@ -50,7 +52,7 @@ class Trainer:
     ) -> None:
         """Drop the model, and go on from this GP or from none."""
         self.gp, self.model, self._stamp = gp, None, 0.0
-        self._memory, self._timing = memory, TimingSearch()
+        self._memory, self._timing, self._linear = memory, TimingSearch(), None
         self._starts.clear()
         self._early.clear()
         self.changes.clear()
@@ -69,6 +71,8 @@ class Trainer:
         self._coverage = Coverage(widening(self.gp))
         self.gp.configure(**settings.model_options)
         memory = self._memory = memory.timed_like(self._memory or memory)
+        is_adaptive = self.gp.options.method == "adaptive"
+        self._linear = (self._linear or LinearLearner(self.gp, memory)) if is_adaptive else None
         if settings.command_delay != hint:
             memory = replace(memory, delays=(settings.command_delay,) * len(memory.delays))
         self._retime(memory)
@@ -89,6 +93,8 @@ class Trainer:
         if self.model:
             self._coverage.add(self.model, inputs, sample)
         verdict = gp.update(inputs, sample.y, sample.end.time)
+        if self._linear:
+            self._linear.add(sample, verdict)
         if (timed := self._timing.add(memory, sample)) != memory:
             self._retime(timed)
         elif gp.n_updates % max(1, min(gp.n_samples // 16, _EXCITATION_AGE)) == 0:
@@ -119,7 +125,12 @@ class Trainer:
 
     def contents(self) -> Contents | None:
         """What to save; None while nothing is learned."""
-        return self.gp.contents(compact=True) if self.gp and self.gp.n_samples else None
+        if not (self.gp and self.gp.n_samples):
+            return None
+        contents = self.gp.contents(compact=True)
+        if self._linear:
+            contents.header["metadata"] |= self._linear.blend.metadata(self.gp)
+        return contents
 
     def _retime(self, memory: Memory) -> None:
         assert self.gp is not None and self._memory is not None
@@ -134,6 +145,8 @@ class Trainer:
         gp, memory = self.gp, self._memory
         assert gp is not None and memory is not None
         predictor, self._sequence = gp.predictor().widened(self._coverage.step), self._sequence + 1
+        if self._linear:
+            predictor = replace(predictor, mean=self._linear.blended(predictor.mean, memory))
         gp.metadata["widening"] = self._coverage.saved()
         self._excitation = self._excitation or measure(memory, gp.samples(), predictor.mean)
         self.model = DynamicsModel(
