@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>ingp_ros</name>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <description>Learns a robot's dynamics on board while they change</description>
   <maintainer email="maintainers@example.org">The ingp_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -20,7 +20,7 @@ if "bdist_wheel" in sys.argv:
 
 setup(
     name=PACKAGE,
-    version="0.1.0",
+    version="0.3.0",
     description="Learns a robot's dynamics on board while they change",
     license="Apache-2.0",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
