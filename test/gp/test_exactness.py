@@ -16,6 +16,7 @@ from ingp_ros import OnlineInGP
 from ingp_ros.gp.kernels import NAMES
 from ingp_ros.gp.online.predictor.exact_variance import exact_variances
 from ingp_ros.gp.online.tuning import newton
+from ingp_ros.gp.online.tuning.gradient import derivatives
 
 KINDS = [*((name, ()) for name in NAMES), (NAMES[0], (0,))]
 
@@ -93,7 +94,7 @@ def test_the_likelihoods_gradient_equals_finite_differences(kind):
     model = eventful(*kind)
     gp = model._state.outputs[0]
     gp.rebuild()
-    gradient, start = newton.derivatives(gp)[0], gp.hyperparameters.copy()
+    gradient, start = derivatives(gp)[0], gp.hyperparameters.copy()
 
     def likelihood(theta):
         gp.hyperparameters[:] = theta

@@ -89,9 +89,10 @@ BUDGET = 800**2  # An update takes steps until their samples² add up to this, s
 LARGE_GAIN, SMALL_GAIN = 5.0, 0.5  # Nats: step again at once, or wait twice as long.
 CHANCE_GAIN = 0.01  # Nats per sample that memory weights gain by chance, which count as small too.
 TURNS = 16  # Tune each time that this part of the samples is new,
-# In a full model, replacing samples alone moves the optimum by up to these nats, and a step that
-# follows that predicts no better. Each such step makes the wait this many times as long,
-FULL_GAIN, FULL_GROWTH = 20.0, 8
+# In a full model, replacing samples alone moves the optimum by up to these nats, or by these for
+# each hyperparameter, and a step that follows that predicts no better.
+FULL_GAIN, FULL_GAIN_EACH = 20.0, 0.2
+FULL_GROWTH = 8  # Each such step makes the wait this many times as long,
 PATIENCE = 48  # up to this many turns.
 FIRST_WAIT = 16  # Samples after a change before a full model is tuned. Fewer say little about it.
 LENGTHS_SAMPLES = (80, 400)  # Local length scales overfit fewer, and more take too long.

@@ -2,6 +2,7 @@
 
 With K_p the derivative of K + diag σᵢ² by hyperparameter p, the gradient is
 ½ tr((α αᵀ - A) K_p), and the curvature is the average information ½ (K_p α)ᵀ A (K_q α).
+A memory weight's K_p has rank one, so the memory stays out of the loop over pairs of samples.
 """
 
 from typing import NamedTuple
@@ -14,7 +15,6 @@ from ingp_ros.compiled.simd import (
     LANES,
     Vector,
     aligned_zeros,
-    four_from,
     load,
     maximum,
     splat,
@@ -30,12 +30,12 @@ from ingp_ros.gp.online.exact.covariance import (
     N_TERMS,
     REGIME,
     SLOW,
-    STATIC,
     Covariance,
     Row,
     fill_row,
 )
 from ingp_ros.gp.online.exact.hyperparameters import Named, Prior
+from ingp_ros.gp.online.exact.output import OutputGP
 from ingp_ros.gp.online.exact.posterior import Posterior
 
 
@@ -47,7 +47,7 @@ class Derivatives(NamedTuple):
     scratch: Array  # (2 · 4, size)
 
 
-def empty(prior: Prior, size: int) -> Derivatives:
+def _empty(prior: Prior, size: int) -> Derivatives:
     return Derivatives(
         np.zeros(len(prior.mean)),
         aligned_zeros(len(prior.mean), size),
@@ -86,31 +86,6 @@ def _amplitude_terms(
         traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
         for b in range(N_TERMS):
             _record(out, out.places.amplitudes[b, f], i, theta[b, f] * own, traces[b], pushes[b])
-
-
-@inner
-def _memory_terms(out: Derivatives, i: int, variances: Array, memory: Array) -> None:
-    """Follows `_amplitude_terms`, whose products it reuses."""
-    for first in range(0, len(memory), 4):
-        a, b, c, d = four_from(first, len(memory))
-        t0 = t1 = t2 = t3 = p0 = p1 = p2 = p3 = splat(0.0)
-        for j in range(0, len(out.misfit), LANES):
-            misfit, weight = (
-                load(out.scratch, (STATIC, j)),
-                load(out.scratch, (N_TERMS + STATIC, j)),
-            )
-            m0, m1, m2, m3 = (
-                load(memory, (a, j)),
-                load(memory, (b, j)),
-                load(memory, (c, j)),
-                load(memory, (d, j)),
-            )
-            t0, t1, t2, t3 = t0 + m0 * misfit, t1 + m1 * misfit, t2 + m2 * misfit, t3 + m3 * misfit
-            p0, p1, p2, p3 = p0 + m0 * weight, p1 + m1 * weight, p2 + m2 * weight, p3 + m3 * weight
-        traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
-        for f in range(first, d + 1):
-            factor = variances[f] * memory[f, i]
-            _record(out, out.places.memory[f], i, factor, traces[f - first], pushes[f - first])
 
 
 @inner
@@ -167,25 +142,25 @@ def _time_terms(
         trace += slope * load(out.misfit, j)
         push += slope * load(weights, j)
     _record(out, out.places.change[1], i, own * last_change * covariance.gain[i] ** 2, trace, push)
-    trace = push = splat(0.0)
+    push = splat(0.0)
     for j in range(0, size, LANES):
-        slope = (own + load(covariance.current, j)) * load(row.total, j)
-        trace += slope * load(out.misfit, j)
-        push += slope * load(weights, j)
-    _record(out, out.places.change[0], i, 1.0, trace, push)
+        push += (own + load(covariance.current, j)) * load(row.total, j) * load(weights, j)
+    out.directions[out.places.change[0], i] = total(push)
 
 
 @jit
-def differentiate(
+def _differentiate(
     out: Derivatives,
     posterior: Posterior,
     covariance: Covariance,
     design: Design,
     recent: Array,
+    remembered: Array,
     count: int,
     row: Row,
     last_change: float,
 ) -> None:
+    """`design` has no memory, and `remembered` is the memory's part of each prior variance."""
     size, weights = len(out.misfit), posterior.weights
     symmetric.flush(posterior.inverse, size)
     for i in design.order[:count]:
@@ -193,16 +168,51 @@ def differentiate(
         for j in range(0, size, LANES):
             store(out.misfit, j, weights[i] * load(weights, j) - load(out.misfit, j))
         fill_row(covariance, design, i, i, size, row)
-        learned_noise = posterior.ordinary[i] - NUGGET * row.total[i] - LEAST_NOISE
-        learned_noise -= posterior.floor[i]
+        own_noise = posterior.ordinary[i] - NUGGET * (row.total[i] + remembered[i])
+        learned_noise = own_noise - LEAST_NOISE - posterior.floor[i]
+        # The gain scales rows of K, and A K = I - A diag σᵢ².
+        trace = weights[i] * posterior.targets[i] - 1.0
+        trace -= (own_noise + posterior.extra[i]) * out.misfit[i]
+        out.gradient[out.places.change[0]] += covariance.current[i] * trace
         row.total[i] *= 1.0 + NUGGET
         for b in range(N_TERMS):
             row.temporal[b, i] *= 1.0 + NUGGET
         _amplitude_terms(out, i, covariance.amplitudes, design.basis, weights, row)
-        _memory_terms(out, i, covariance.memory, design.memory)
         _precision_terms(out, i, covariance, row)
         _time_terms(out, i, covariance, design.clock, weights, row, last_change)
         for f, p in enumerate(out.places.noise):
             slope = learned_noise * noise.feature(f, row.point, recent[i])
             out.gradient[p] += 0.5 * slope * out.misfit[i]
             out.directions[p, i] = slope * weights[i]
+
+
+def derivatives(gp: OutputGP) -> tuple[Array, Array]:
+    """The log marginal likelihood's gradient, and its curvature with the sign reversed."""
+    samples, covariance, size = gp.samples, gp.covariance, gp.samples.size
+    design, out, places = samples.design, _empty(gp.prior, size), gp.prior.places
+    weights, current = gp.posterior.weights[:size], covariance.current[:size]
+    # K_p = v vᵀ, for these rows v. einsum, not `@`: it starts no BLAS threads.
+    rows = np.outer(np.sqrt(covariance.memory), (covariance.gain * design.basis[0])[:size])
+    rows *= design.memory[:, :size]
+    _differentiate(
+        out,
+        gp.posterior,
+        covariance,
+        design._replace(memory=design.memory[:0]),
+        gp.history.recent,
+        np.einsum("fj,fj->j", rows, rows),
+        samples.count,
+        gp.row,
+        float(np.exp(gp.named.change[1])),
+    )
+    pushes = np.einsum("fj,kj->kf", rows, [weights, current * weights])
+    whole, since = np.einsum("fj,kf->kj", rows, pushes)
+    out.directions[places.change[0]] += current * whole + since
+    out.directions[places.memory] = rows
+    forms = symmetric.quadratic_form(gp.posterior.inverse, out.directions)
+    misfits = weights**2 - gp.posterior.inverse.diagonal[:size]
+    nuggets = NUGGET * np.einsum("fj,fj,j->f", rows, rows, misfits)
+    out.gradient[places.memory] = 0.5 * (pushes[0] ** 2 - forms.diagonal()[places.memory] + nuggets)
+    factors = np.ones(len(forms))
+    factors[places.memory] = pushes[0]
+    return out.gradient, 0.5 * forms * np.outer(factors, factors)

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from ingp_ros.compiled import symmetric
-from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import constants
 from ingp_ros.gp.online.exact.output import OutputGP
 from ingp_ros.gp.online.exact.posterior import revise_noise
-from ingp_ros.gp.online.tuning import gradient
+from ingp_ros.gp.online.tuning.gradient import derivatives
 
 
 def cost(gp: OutputGP) -> float:
@@ -15,23 +13,6 @@ def cost(gp: OutputGP) -> float:
     offset, exact = gp.hyperparameters - gp.prior.mean, gp.posterior
     fit = exact.targets @ exact.weights + exact.log_determinant[0]
     return float(0.5 * (fit + offset @ gp.prior.precision @ offset))
-
-
-def derivatives(gp: OutputGP) -> tuple[Array, Array]:
-    """The log marginal likelihood's gradient, and its curvature with the sign reversed."""
-    samples, last_change = gp.samples, float(np.exp(gp.named.change[1]))
-    out = gradient.empty(gp.prior, samples.size)
-    gradient.differentiate(
-        out,
-        gp.posterior,
-        gp.covariance,
-        samples.design,
-        gp.history.recent,
-        samples.count,
-        gp.row,
-        last_change,
-    )
-    return out.gradient, 0.5 * symmetric.quadratic_form(gp.posterior.inverse, out.directions)
 
 
 def improve(gp: OutputGP) -> float:
@@ -58,7 +39,8 @@ def improve(gp: OutputGP) -> float:
 def tune(gp: OutputGP, most_steps: int = constants.MOST_STEPS) -> int:
     """Improve the hyperparameters, and choose when to do so again. Returns the steps taken."""
     progress, count, is_full = gp.progress, gp.samples.count, gp.samples.is_full
-    steps, gained, large = 0, np.inf, constants.FULL_GAIN if is_full else constants.LARGE_GAIN
+    by_chance = max(constants.FULL_GAIN, constants.FULL_GAIN_EACH * len(gp.hyperparameters))
+    steps, gained, large = 0, np.inf, by_chance if is_full else constants.LARGE_GAIN
     while steps < most_steps and gained >= large:
         steps, gained = steps + 1, improve(gp)
     # A small model has seen more than it holds.
