@@ -16,6 +16,7 @@ from benchmarks.speed.rivals import BlasWindow, SklearnRefit, sklearn_gp
 from benchmarks.tables import print_table
 from ingp_ros import InGP, OnlineInGP, StandardGP, step_weights
 from ingp_ros.compiled.jit import Array
+from ingp_ros.gp.online.warm_up import warm_up_learning
 
 # Samples, inputs, outputs. The second is the blimp node's own.
 SHAPES = [(800, 9, 6), (800, 14, 6), (100, 9, 6), (200, 9, 6), (3200, 9, 6)]
@@ -131,6 +132,7 @@ def eventful_row(name: str, n_inputs: int, n_memory: int, n_outputs: int) -> lis
 
 
 def eventful() -> None:
+    warm_up_learning()
     shapes = [
         ("9 inputs, 6 outputs", 9, 0, 6),
         ("The blimp", 14, 39, 6),

@@ -153,7 +153,7 @@ class OnlineInGP(OnlineEstimator):
         if state.n_updates >= self._next_calibration:
             calibrate(state, self._todays_mean(), variance)
             self._correction = variance.correction
-            self._next_calibration = state.n_updates + min(lifetime // 16, N_CALIBRATING // 2)
+            self._next_calibration = state.n_updates + min(lifetime // 16, N_CALIBRATING)
         variance.correction[:] = self._correction
         return Predictor(self._todays_mean(), variance)
 

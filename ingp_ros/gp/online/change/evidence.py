@@ -12,7 +12,7 @@ import numpy as np
 
 from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
-from ingp_ros.compiled.simd import LANES, aligned_zeros, load, padded, store
+from ingp_ros.compiled.simd import LANES, add_scaled, aligned_zeros, load, padded, store
 from ingp_ros.gp.online import constants
 from ingp_ros.gp.online.data.samples import Design
 from ingp_ros.gp.online.exact.noise import extra_variance
@@ -28,7 +28,7 @@ class Window(NamedTuple):
     latent: Array  # (n + 1, padded n), without noise
     noise: Array  # (n,)
     signal: Array  # (n,), the predicted values
-    products: Array  # (n, n), mean products of the inputs
+    products: Array  # As `latent`: mean products of the inputs, and a row of scratch
 
 
 class Evidence(NamedTuple):
@@ -139,22 +139,38 @@ def _compare(window: Window, out: Evidence, branch: Array, rates: Array) -> None
         before += _filter(window.latent, window.noise, start, start + 1, rates)
 
 
+@jit
+def _fill_window(posterior: Posterior, design: Design, slots: Indices, window: Window) -> None:
+    """All but the noise."""
+    latent, products = window.latent, window.products
+    n, size = len(slots), latent.shape[1]
+    symmetric.get_block(posterior.inverse, slots, latent)
+    for i in range(n):
+        latent[n, i] = -posterior.weights[slots[i]]
+    for i in range(n):  # Gauss-Jordan, which turns the last row into the residuals.
+        inverse, latent[i, i] = 1.0 / latent[i, i], 1.0
+        for j in range(0, size, LANES):
+            store(latent, (i, j), inverse * load(latent, (i, j)))
+        for k in range(n + 1):
+            if k != i:
+                factor, latent[k, i] = latent[k, i], 0.0
+                add_scaled(latent[k], -factor, latent[i], size)
+    for i, slot in enumerate(slots):
+        latent[i, i] -= posterior.ordinary[slot] + posterior.extra[slot]
+        window.signal[i] = posterior.targets[slot] - latent[n, i]
+    for values in design.basis[1:]:
+        for i, slot in enumerate(slots):
+            products[n, i] = values[slot]
+        for i in range(n):
+            add_scaled(products[i], products[n, i] / len(design.basis[1:]), products[n], size)
+
+
 def weigh(posterior: Posterior, design: Design, slots: Indices, noise_factors: Array) -> Evidence:
     """The evidence in one output for each hypothesis, from each of these slots on."""
     n = len(slots)
-    precision = np.empty((n, n))
-    symmetric.get_block(posterior.inverse, slots, precision)
-    joint = np.linalg.inv(precision)
-    latent = aligned_zeros(n + 1, padded(n))
-    latent[:n, :n] = joint - np.diag(posterior.ordinary[slots] + posterior.extra[slots])
-    latent[n, :n] = joint @ posterior.weights[slots]
-    inputs = design.basis[1:, slots]
-    window = Window(
-        latent=latent,
-        noise=posterior.ordinary[slots] * noise_factors,
-        signal=posterior.targets[slots] - latent[n, :n],
-        products=inputs.T @ inputs / len(inputs),
-    )
+    latent, products, branch = aligned_zeros(3, n + 1, padded(n))
+    window = Window(latent, posterior.ordinary[slots] * noise_factors, np.empty(n), products)
     evidence = Evidence(np.zeros((NOVELTY + 1, n)), np.zeros(n))
-    _compare(window, evidence, aligned_zeros(*latent.shape), np.empty(2))
+    _fill_window(posterior, design, slots, window)
+    _compare(window, evidence, branch, np.empty(2))
     return evidence

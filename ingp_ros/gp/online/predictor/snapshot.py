@@ -5,7 +5,17 @@ from collections.abc import Mapping
 import numpy as np
 
 from ingp_ros.compiled.jit import Array, helper, jit
-from ingp_ros.compiled.simd import LANES, Vector, aligned_zeros, load, padded, splat, store, total
+from ingp_ros.compiled.simd import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    dot,
+    load,
+    padded,
+    splat,
+    store,
+    total,
+)
 from ingp_ros.compiled.stacks import layer
 from ingp_ros.gp.online.constants import KNOWN_AFTER
 from ingp_ros.gp.online.data.samples import Design
@@ -37,20 +47,18 @@ def _collapse_one(
     covariance, alpha, hedge = gp.covariance, gp.posterior.weights, gp.hedge
     theta, size, factor = covariance.amplitudes, len(weights), 1.0 + hedge[0]
     fill_temporal(covariance, design, moment[0], moment[1], size, row.temporal)
+    for b in range(N_TERMS):
+        for j in range(0, size, LANES):
+            store(row.temporal, (b, j), load(row.temporal, (b, j)) * load(alpha, j) * factor)
     for j in range(0, size, LANES):
-        store(weights, j, _mixed(theta, -1, row.temporal, j) * load(alpha, j) * factor)
+        store(weights, j, _mixed(theta, -1, row.temporal, j))
     for f in range(len(design.basis)):
         summed = splat(0.0)
         for j in range(0, size, LANES):
-            summed += (
-                _mixed(theta, f, row.temporal, j) * load(alpha, j) * load(design.basis, (f, j))
-            )
-        linear[f] = factor * total(summed) + hedge[1 + f]
-    for f in range(len(design.memory)):
-        summed = splat(0.0)
-        for j in range(0, size, LANES):
-            summed += load(row.temporal, (STATIC, j)) * load(alpha, j) * load(design.memory, (f, j))
-        linear[len(design.basis) + f] = factor * covariance.memory[f] * total(summed)
+            summed += _mixed(theta, f, row.temporal, j) * load(design.basis, (f, j))
+        linear[f] = total(summed) + hedge[1 + f]
+    for f, variance in enumerate(covariance.memory):
+        linear[len(design.basis) + f] = variance * dot(row.temporal[STATIC], design.memory[f], size)
 
 
 @jit
