@@ -193,25 +193,22 @@ class DynamicsModel:
     def _linearized(self, state: ArrayLike, command: ArrayLike, with_c: bool) -> Any:
         batch, states, commands = self._pair(state, command)
         changes, jacobians = self._learned(states, commands)
-        n, m, p = states.shape[1], commands.shape[1], changes.shape[1]
-        known = len(self.channels.measured)
-        fixed, own = motion.fixed_slopes(self.memory), self._own_slopes(states, commands, changes)
+        (count, n), m = states.shape, commands.shape[1]
+        known, both = len(self.channels.measured), np.empty((count, n, n + m))
         learned = self._learned_slopes(states, commands, jacobians, n + m)
-        both, moved = np.empty((len(states), n, n + m)), propagation.n_uncertain(self.memory)
-        both[:] = fixed[:, : n + m]
-        both[:, :moved] += fixed[:moved, -p:] @ learned
-        first = both[:, : own.shape[1]]
-        first += own[..., -p:] @ learned
-        first[..., :known] += own[..., :known]
-        first[..., n:] += own[..., known:-p]
-        A, B = both[..., :n], both[..., n:]
-        if self._is_measured_only(state):
-            A, B = A[:, :known, :known], B[:, :known] + A[:, :known, known:] @ self.memory.steady
-        terms = [A, B]
+        own = self._own_slopes(states, commands, changes)
+        motion.join_slopes(motion.fixed_slopes(self.memory), learned, own, known, both)
+        terms = [both[..., :n], both[..., n:]]
         if with_c:
+            # The commands' memory is linear, so its rows have no offset.
+            moved, offsets = propagation.n_uncertain(self.memory), np.zeros((count, n))
             after = self._unwrapped(states, self._step(states, commands, np.zeros(m), changes))
-            n = A.shape[1]
-            terms.append(after[:, :n] - (A @ states[:, :n, None] + B @ commands[..., None])[..., 0])
+            linear = both[:, :moved] @ np.hstack([states, commands])[..., None]
+            offsets[:, :moved] = after[:, :moved] - linear[..., 0]
+            terms.append(offsets)
+        if self._is_measured_only(state):
+            A, B, *c = (term[:, :known] for term in terms)
+            terms = [A[..., :known], B + A[..., known:] @ self.memory.steady, *c]
         return tuple(term.reshape(*batch, *term.shape[1:]) for term in terms)
 
     def _unwrapped(self, before: Array, after: Array) -> Array:

@@ -258,3 +258,21 @@ def chain(layout: Layout, states: Array, signals: Array, jacobians: Array, out: 
                 slope = 1.0 if code == PLAIN else np.cos(angle) if code == SINE else -np.sin(angle)
                 for o in range(p):
                     out[m, o, source] += slope * jacobians[m, o, f]
+
+
+@jit
+def join_slopes(fixed: Array, learned: Array, own: Array, n_measured: int, out: Array) -> None:
+    """The next state by the state and the signals, from `fixed_slopes`, the learned change's
+    slopes, and what the first rows add by the measured state, the signals and the change."""
+    p, (n, width) = learned.shape[1], out.shape[1:]
+    for m in range(len(out)):
+        for i in range(n):
+            row, has_own = out[m, i], i < own.shape[1]
+            for j in range(width):
+                row[j] = fixed[i, j]
+            for o in range(p):
+                factor = fixed[i, o - p] + (own[m, i, o - p] if has_own else 0.0)
+                for j in range(width if factor else 0):
+                    row[j] += factor * learned[m, o, j]
+            for j in range(own.shape[2] - p if has_own else 0):
+                row[j if j < n_measured else j - n_measured + n] += own[m, i, j]

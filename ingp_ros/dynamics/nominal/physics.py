@@ -1,6 +1,7 @@
 """A user's step function, on batches and with derivatives."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,15 @@ class SymbolicPhysics(Physics):
         return _fill(self._next, states, commands, np.empty(states.shape))
 
 
+@lru_cache(maxsize=16)
+def _mapped(function: Any, count: int) -> Any:
+    return function.map(count)
+
+
 def _fill(function: Any, states: Array, commands: Array, out: Array) -> Array:
     """Through buffers, as CasADi's own matrices cost more to convert than to compute."""
     if len(out):
-        buffer, evaluate = function.map(len(out)).buffer()
+        buffer, evaluate = _mapped(function, len(out)).buffer()
         arguments = [np.array(each, order="C").ravel() for each in (states, commands)]
         for index, argument in enumerate(arguments):
             buffer.set_arg(index, argument.data)
