@@ -26,6 +26,9 @@ AMPLITUDES = (
     (0.1, 0.03, 0.01),  # A regime: most changes are offsets.
 )
 TIME_SCALES = (300, 5)  # Of the slow drift (a battery) and the fast one (a gust).
+# With memory, no fast drift is larger than this. It would stand in for a resonance, which it can
+# follow from step to step but cannot forecast.
+FAST_CEILING = 0.1
 TYPICAL_NOISE = 0.05
 # The variance of a memory weight: on the output's own past, on another's, and on an input's.
 MEMORY_VARIANCES = (0.07, 0.001, 0.1)

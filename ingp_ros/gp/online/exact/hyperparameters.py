@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.online import constants
-from ingp_ros.gp.online.exact.covariance import N_TERMS, STATIC
+from ingp_ros.gp.online.exact.covariance import FAST, N_TERMS, STATIC
 
 
 class Named(NamedTuple):
@@ -29,6 +29,7 @@ class Named(NamedTuple):
 class Prior(NamedTuple):
     mean: Array
     precision: Array
+    ceiling: Array
     places: Named  # Each hyperparameter's place in the vector.
     is_adaptive: bool  # Whether it admits outliers and changes.
 
@@ -79,7 +80,9 @@ def adaptive_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior
     by_input = np.vstack([places.amplitudes[:, 1:-1], places.precisions]).T
     for members, shared_std in groups + [(each, _input_stds(memory)[1]) for each in by_input]:
         covariance[np.ix_(members, members)] += shared_std**2
-    return Prior(mean, np.asarray(np.linalg.inv(covariance), float), places, True)
+    ceiling = np.full(len(mean), np.inf)
+    ceiling[places.amplitudes[FAST]] = np.log(constants.FAST_CEILING) if memory else np.inf
+    return Prior(mean, np.asarray(np.linalg.inv(covariance), float), ceiling, places, True)
 
 
 @cache
@@ -91,4 +94,4 @@ def standard_prior(n_inputs: int, memory: tuple[int, ...], output: int) -> Prior
     means.amplitudes[:], means.memory[:], means.noise[1] = -25.0, -25.0, 0.0
     means.amplitudes[STATIC, -1] = 0.0
     stds.amplitudes[STATIC, -1] = stds.precisions[:] = stds.noise[0] = stds.change[1] = 3.0
-    return Prior(mean, np.diag(std**-2), places, False)
+    return Prior(mean, np.diag(std**-2), np.full(len(mean), np.inf), places, False)

@@ -25,8 +25,11 @@ def improve(gp: OutputGP) -> float:
     damping[gp.prior.places.noise] *= 0.1
     curvature += gp.prior.precision + np.diag(damping)
     slope -= gp.prior.precision @ (gp.hyperparameters - gp.prior.mean)
-    move = np.linalg.solve(curvature, slope)
+    room = (gp.prior.ceiling - gp.hyperparameters).clip(0.0)
+    is_stuck = (room < 0.1) & (slope > 0)
+    move = np.linalg.solve(curvature + np.diag(1e6 * is_stuck), slope)
     move *= constants.LONGEST_STEP / max(constants.LONGEST_STEP, np.abs(move).max())
+    move = np.minimum(move, room)
     start, before = gp.hyperparameters.copy(), cost(gp)
     for share in (1.0, 0.3, 0.0):
         gp.hyperparameters[:] = start + share * move if share else start
