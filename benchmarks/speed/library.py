@@ -136,7 +136,7 @@ def eventful() -> None:
     shapes = [
         ("9 inputs, 6 outputs", 9, 0, 6),
         ("The blimp", 14, 39, 6),
-        ("A seven-joint arm", 21, 119, 14),
+        ("A seven-joint arm", 21, 126, 14),
     ]
     headings = ["Mean update (BLAS)", "Worst update (refit)", "Median update", "Mean snapshot"]
     print_table(["Times in ms", *headings], (eventful_row(*shape) for shape in shapes))

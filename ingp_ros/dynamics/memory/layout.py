@@ -19,7 +19,9 @@ from ingp_ros.sampling.decoding import BODY
 LONGEST_DELAY, LONGEST_LAG = 0.4, 1.0  # s that the memory covers without a hint.
 _FEW_OUTPUTS = 3  # So few need three past changes to show a hidden resonance; more need two.
 _FEWEST_CELLS, _MOST_CELLS = 4, 8  # Of past commands. Beyond them, the filters stand in.
-_N_FILTERS = 4  # Their sum can stand in for any lag between theirs.
+# Their sum can stand in for any lag between theirs. If the longest lag spans more cells than
+# this, they would lie too far apart for that, and there is one more.
+_N_FILTERS, _MANY_CELLS = 4, 16
 _FASTEST, _SLOWEST = 1.5, 64.0  # Their time constants, in cells, at the most.
 _REACH = 6  # Time constants after which a filter has forgotten.
 
@@ -60,7 +62,8 @@ class Memory:
         cells = min(max(math.ceil(per_step * LONGEST_DELAY / dt), _FEWEST_CELLS), _MOST_CELLS)
         depth = 2 + (p <= _FEW_OUTPUTS)
         room = (MAX_MEMORY - depth * p) // max(m, 1) - 1
-        n_filters = max(0, min(_N_FILTERS, room - 1))
+        wanted = _N_FILTERS + (per_step * LONGEST_LAG / dt > _MANY_CELLS)
+        n_filters = max(0, min(wanted, room - 1))
         cells = min(max(cells, math.ceil(per_step * delay / dt)), room - n_filters)
         return cls(channels, dt, depth, cells, per_step, n_filters, (delay,) * m, (0.0,) * m)
 
