@@ -54,6 +54,19 @@ def test_a_swing_that_is_not_measured_is_foreseen():
     assert score_flight(flight, learner_for(flight, {})).error < 0.12
 
 
+def test_a_swing_behind_a_long_lag_is_not_taken_for_drift():
+    flight, _ = lags.record(lags.PLANTS["crane"], 1.0, 0.4, seed=2)
+    assert score_flight(flight, learner_for(flight, {})).error < 0.1
+
+
+def test_commands_from_before_the_first_row_do_not_hide_a_long_lag():
+    flight, _ = lags.record(lags.PLANTS["car with encoders"], 1.0, 0.0, seed=2)
+    learner = learner_for(flight, {})
+    for row in zip(flight["time"][:1500], flight["state"], flight["command"], strict=False):
+        learner.observe(*row)
+    assert learner.model.memory.lags == pytest.approx((1.0, 1.0), abs=0.2)
+
+
 def test_commands_in_transit_act_in_a_rollout():
     learner = rotor.trained(0)
     for time, state, command in rotor.rows(597, late=8):

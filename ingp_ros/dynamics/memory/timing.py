@@ -16,9 +16,9 @@ from ingp_ros.dynamics.memory.layout import LONGEST_DELAY, LONGEST_LAG, Memory
 from ingp_ros.sampling.pairing import Sample
 
 _FEWEST, _MOST = 24, 400  # Samples in a search.
-# Under a long lag, what acts soon after a break was sent before it. Such samples would speak against
-# every long lag, so a search leaves out those of the first seconds, up to this share.
-_KNOWN, _MOST_EARLY = 4.0 * LONGEST_LAG, 0.3
+# What acts soon after a break was sent before it. Such samples speak against every longer lag, so
+# a search leaves out those within this many times the lag in use, but no more than this share.
+_EARLY, _MOST_EARLY = 10.0, 0.3
 _GROWTH = 0.3  # Of the samples seen, before the next search.
 _GRID = np.linspace(0.0, 1.0, 7)  # Shares of the longest delay or lag.
 _REFINEMENTS = (0.5, 0.25, 0.25, 0.1, 0.1)  # Shares of the grid's spacing.
@@ -170,7 +170,8 @@ class TimingSearch:
         if self._search is None and self._n_seen >= self._due and memory.commands:
             self._due += min(round(_GROWTH * self._n_seen), _MOST)
             x, y, known = map(np.array, zip(*self._samples, strict=True))
-            is_kept = known >= min(_KNOWN, np.quantile(known, _MOST_EARLY))
+            early = min(_EARLY * max(memory.lags), 4 * LONGEST_LAG)
+            is_kept = known >= min(early, np.quantile(known, _MOST_EARLY))
             self._search = _Search(memory, x[is_kept], y[is_kept])
         if self._search is None or not self._search.advance():
             return memory
