@@ -7,6 +7,7 @@ python3 examples/hold_height.py
 """
 
 import signal
+import threading
 import time
 
 import numpy as np
@@ -20,7 +21,9 @@ from ingp_ros import DynamicsClient
 
 # rclpy's own handlers would shut it down before the motors are stopped.
 rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-signal.signal(signal.SIGTERM, signal.default_int_handler)
+stopping = threading.Event()
+for number in signal.SIGINT, signal.SIGTERM:
+    signal.signal(number, lambda *_: stopping.set())
 node = rclpy.create_node("hold_height")
 client = DynamicsClient(node)
 motors = node.create_publisher(Float64MultiArray, "blimp/motor_command", 10)
@@ -43,10 +46,8 @@ def control() -> None:
 
 node.create_timer(0.25, control)
 try:
-    while True:
+    while not stopping.is_set():
         rclpy.spin_once(node, timeout_sec=0.1)
-except KeyboardInterrupt:
-    pass
 finally:  # The last command would stay in force.
     motors.publish(Float64MultiArray(data=[0.0, 0.0, 0.0]))
     time.sleep(0.1)

@@ -11,7 +11,7 @@ from ingp_ros.sampling.channels import PLAIN
 from ingp_ros.sampling.geometry import wrap
 
 MOST_STEPS = 10_000
-_CLEAR = 3.0  # Standard deviations by which a forecast must leave the usual range to be believed.
+_CLEAR = 2.0  # Standard deviations by which a forecast must leave the usual range to be believed.
 _RANGE = 3.0  # Scales within which a channel usually stays.
 _FAR = 32  # Steps up to which the start says more than the usual value does.
 _ROUNDING = 1e-6  # Of a step.

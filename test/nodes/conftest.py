@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 
@@ -7,6 +9,14 @@ def pytest_ignore_collect():
     except ImportError:
         return True
     return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """In a parallel run, the node tests share one process, so that their domains never meet."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.xdist_group("nodes"))
 
 
 @pytest.fixture(scope="session")

@@ -171,7 +171,7 @@ class TimingSearch:
             self._due += min(round(_GROWTH * self._n_seen), _MOST)
             x, y, known = map(np.array, zip(*self._samples, strict=True))
             early = min(_EARLY * max(memory.lags), 4 * LONGEST_LAG)
-            is_kept = known >= min(early, np.quantile(known, _MOST_EARLY))
+            is_kept = known >= np.quantile(known.clip(max=early), _MOST_EARLY)
             self._search = _Search(memory, x[is_kept], y[is_kept])
         if self._search is None or not self._search.advance():
             return memory
