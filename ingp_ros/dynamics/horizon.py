@@ -27,6 +27,7 @@ class Horizon:
             raise ValueError(
                 f"times span {self._n_steps} steps of {model.dt:g} s, and the limit is {MOST_STEPS}"
             )
+        self.is_far = self._n_steps > _FAR  # Only then does `tempered` change anything.
         self._before = np.minimum(times // model.dt, self._n_steps - 1).astype(int)
         self._share = (times / model.dt - self._before)[:, None]
 

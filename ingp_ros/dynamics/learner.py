@@ -164,12 +164,11 @@ class DynamicsLearner:
         ahead = rows.times_ahead(times, last.time, model.dt)
         held = rows.numbers(commands, "commands", (len(ahead) - 1, len(model.channels.signals)))
         horizon = Horizon(model, ahead)
+        if not (return_std or horizon.is_far):
+            return horizon.states(model.follow(self.state, *horizon.plan(held), False))
         states, std = horizon.tempered(*model.follow(self.state, *horizon.plan(held), True))
-        return (
-            (horizon.states(states), horizon.deviations(states, std))
-            if return_std
-            else horizon.states(states)
-        )
+        means = horizon.states(states)
+        return (means, horizon.deviations(states, std)) if return_std else means
 
     def gains(self, seconds: float = 1.0) -> Gains:
         """How far each output has moved after `seconds`, per unit of a step in each command.
@@ -308,9 +307,7 @@ class DynamicsLearner:
         return Verdict(pairing.output_names, result, changes.popleft() if changes else None, sample)
 
     def _overlapping(self, sample: Sample) -> tuple[Sample, ...]:
-        start, end = sample.start.time, sample.end.time
-        reach = self.memory.reach if self.memory else 0.0
-        within = [w for w in self._trusted if start < w.end.time < end and w.known_past >= reach]
+        within = [w for w in self._trusted if sample.start.time < w.end.time < sample.end.time]
         self._trusted.clear()
         return tuple(within[:: 1 + len(within) // _MOST_OVERLAPPING])
 

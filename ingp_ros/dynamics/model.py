@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Literal, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,7 +67,6 @@ class DynamicsModel:
     stamp: float = 0.0  # Of the newest state learned.
     n_samples: int = 0
     far_widening: float = 1.0  # On a rollout's variances, from some steps on.
-    command_delay: ClassVar[float] = 0.0  # Left for a caller to add: the memory holds the rest.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], nominal: Nominal | None = None) -> "DynamicsModel":

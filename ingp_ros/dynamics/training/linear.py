@@ -36,9 +36,10 @@ class LinearLearner:
 
     def add(self, sample: Sample, verdict: Verdict) -> None:
         """One that the GP has just learned."""
-        rows = np.array([each.x + each.y for each in (sample, *sample.overlapping)])
+        others = [each for each in sample.overlapping if each.known_past >= self._memory.reach]
+        rows = np.array([each.x + each.y for each in (sample, *others)])
         self._waiting.append(rows)
-        if sample.overlapping:
+        if others:
             self._overlaps[self._key(rows[0])] = rows
         width, own = self._gp.n_inputs, self._acting(rows[:1])
         theirs = np.hstack([own[:, :width], means(self._mean, own[:, :width].copy())])

@@ -62,6 +62,23 @@ def _fit_hypothesis(gp: OutputGP, slots: Indices, hypothesis: Array, size: float
     return prior * (features @ np.linalg.solve(joint, misfit))
 
 
+def _hedge(gp: OutputGP, evidence: Evidence, chances: Array) -> None:
+    """Move the mean by what a change would explain, times its probability."""
+    if chances.sum() > constants.HEDGE_FROM:
+        start = int(chances.argmax())
+        slots, hypothesis = gp.samples.window[start:], _best_hypothesis(evidence, start)
+        gp.hedge[:] = chances.sum() * _fit_hypothesis(gp, slots, hypothesis, evidence.sizes[start])
+
+
+def _start_regime(gp: OutputGP, evidence: Evidence, start: int, has_changed: bool) -> None:
+    """Every output gets the regime: its change may show only under other commands."""
+    slots, hypothesis = gp.samples.window[start:], _best_hypothesis(evidence, start)
+    size = evidence.sizes[start] * (1.0 if has_changed else constants.UNSEEN_SHARE)
+    growth = 1 + has_changed * _fit_hypothesis(gp, slots, hypothesis, size)[0]
+    growth = np.clip(growth, *constants.GROWTH_RANGE)
+    gp.start_regime(slots, min(0.5, hypothesis[1:].max()), size, growth)
+
+
 def respond(
     outputs: Sequence[OutputGP], suspects: Sequence[OutputGP], out: NDArray[np.bool_]
 ) -> int:
@@ -86,26 +103,14 @@ def respond(
             gp.running.cleared[0] = gp.running.suspicion[0] + constants.RETEST
     if at_start.sum() < constants.CONFIDENCE:
         for gp, own, chances in zip(outputs, evidence, at_start * took_part, strict=True):
-            if chances.sum() > constants.HEDGE_FROM:
-                start = int(chances.argmax())
-                fit = _fit_hypothesis(
-                    gp, slots[start:], _best_hypothesis(own, start), own.sizes[start]
-                )
-                gp.hedge[:] = chances.sum() * fit
+            _hedge(gp, own, chances)
         return 0
-
     start = int(at_start.argmax())
     changed = took_part[:, start] >= min(0.6, took_part[:, start].max())
     largest = max(own.sizes[start] for own in compress(evidence, changed))
-    is_news = not earliest or largest > constants.AFTERSHOCK * max(
-        gp.latest_change for gp in outputs
-    )
+    latest = max(gp.latest_change for gp in outputs)
+    is_news = not earliest or largest > constants.AFTERSHOCK * latest
     for gp, own, has_changed in zip(outputs, evidence, changed, strict=True):
-        # Every output gets the regime: its change may show only under other commands.
-        size = own.sizes[start] * (1.0 if has_changed else constants.UNSEEN_SHARE)
-        hypothesis = _best_hypothesis(own, start)
-        growth = has_changed * _fit_hypothesis(gp, slots[start:], hypothesis, size)[0]
-        growth = np.clip(1 + growth, *constants.GROWTH_RANGE)
-        gp.start_regime(slots[start:], min(0.5, hypothesis[1:].max()), size, growth)
+        _start_regime(gp, own, start, has_changed)
         out[gp.output] = has_changed and is_news
     return len(slots) - start if is_news else 0
