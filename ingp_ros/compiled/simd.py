@@ -12,7 +12,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
@@ -20,7 +20,11 @@ from numpy.typing import NDArray
 from ingp_ros.compiled.jit import Array, helper
 
 LANES, SINGLE_LANES = 8, 32
+# A loop's sums must stay in registers. AVX-512 has room for 32 vectors of doubles, and AVX2 and
+# NEON for only eight, so there a loop takes half as many rows at once. The results are the same.
+HAS_ROOM = bool(binding.get_host_cpu_features().get("avx512f"))
 Vector = Any  # Exists in compiled code only.
+Four = tuple[Vector, Vector, Vector, Vector]
 Singles = NDArray[np.float32]
 
 _LANE = ir.IntType(32)
@@ -251,7 +255,7 @@ def four_from(first: int, count: int) -> tuple[int, int, int, int]:
 
 
 @helper
-def four_rows(left: Any, right: Any, place: tuple[int, int], size: int, start: Vector) -> Vector:
+def four_rows(left: Any, right: Any, place: tuple[int, int], size: int, start: Vector) -> Four:
     """`start` plus left[:, :size] @ right: four rows' vectors, from this row and column.
 
     So many sums at once keep the multipliers busy. Rows past the last repeat it.
@@ -259,12 +263,15 @@ def four_rows(left: Any, right: Any, place: tuple[int, int], size: int, start: V
     row, column = place
     _, second, third, fourth = four_from(row, len(left))
     a = b = c = d = start
+    is_split = right.itemsize == 4 and not HAS_ROOM  # A vector of singles is twice as large.
     for f in range(size):
         vector = load(right, (f, column))
-        a += left[row, f] * vector
-        b += left[second, f] * vector
-        c += left[third, f] * vector
-        d += left[fourth, f] * vector
+        a, b = a + left[row, f] * vector, b + left[second, f] * vector
+        if not is_split:
+            c, d = c + left[third, f] * vector, d + left[fourth, f] * vector
+    for f in range(size if is_split else 0):
+        vector = load(right, (f, column))
+        c, d = c + left[third, f] * vector, d + left[fourth, f] * vector
     return a, b, c, d
 
 

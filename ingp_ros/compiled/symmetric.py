@@ -14,7 +14,10 @@ import numpy as np
 
 from ingp_ros.compiled.jit import Array, Indices, helper, inner, jit
 from ingp_ros.compiled.simd import (
+    HAS_ROOM,
     LANES,
+    Four,
+    Vector,
     add_scaled,
     aligned_zeros,
     dot,
@@ -26,6 +29,7 @@ from ingp_ros.compiled.simd import (
 )
 
 MAX_PENDING = 24
+_AT_ONCE = LANES if HAS_ROOM else LANES // 2  # Rows of a tile.
 
 
 class Symmetric(NamedTuple):
@@ -57,19 +61,26 @@ def _first_tile(row: int) -> int:
 
 
 @helper
+def _add_four(out: Array, row: int, sums: Four) -> None:
+    for r in range(4):
+        store(out, (row + r, 0), load(out, (row + r, 0)) + sums[r])
+
+
+@helper
 def _add_product(out: Array, left: Array, right: Array, first: int, count: int) -> None:
     """The 8 by 8 block out += leftᵀ · right[:, first : first + 8], over `count` rows."""
-    # Eight named sums stay in registers.
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
-    for k in range(count):
-        part = load(right, (k, first))
-        s0, s1 = s0 + left[k, 0] * part, s1 + left[k, 1] * part
-        s2, s3 = s2 + left[k, 2] * part, s3 + left[k, 3] * part
-        s4, s5 = s4 + left[k, 4] * part, s5 + left[k, 5] * part
-        s6, s7 = s6 + left[k, 6] * part, s7 + left[k, 7] * part
-    sums = (s0, s1, s2, s3, s4, s5, s6, s7)
-    for r in range(LANES):
-        store(out, (r, 0), load(out, (r, 0)) + sums[r])
+    for r in range(0, LANES, _AT_ONCE):
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)  # Named sums stay in registers.
+        for k in range(count):
+            part = load(right, (k, first))
+            s0, s1 = s0 + left[k, r] * part, s1 + left[k, r + 1] * part
+            s2, s3 = s2 + left[k, r + 2] * part, s3 + left[k, r + 3] * part
+            if HAS_ROOM:
+                s4, s5 = s4 + left[k, 4] * part, s5 + left[k, 5] * part
+                s6, s7 = s6 + left[k, 6] * part, s7 + left[k, 7] * part
+        _add_four(out, r, (s0, s1, s2, s3))
+        if HAS_ROOM:
+            _add_four(out, 4, (s4, s5, s6, s7))
 
 
 @inner
@@ -101,30 +112,41 @@ def add_outer(matrix: Symmetric, scale: float, vector: Array, size: int) -> None
     matrix.n_pending[0] = k + 1
 
 
+@helper
+def _four_of(vector: Array, first: int) -> tuple[float, ...]:
+    return vector[first], vector[first + 1], vector[first + 2], vector[first + 3]
+
+
+@helper
+def _both_ways(
+    tile: Array, row: int, part: Vector, x: tuple[float, ...], sums: Four, mirrored: Vector
+) -> tuple[Four, Vector]:
+    """Add four rows times `part` to their sums, and their mirror image times x to `mirrored`."""
+    a, b = load(tile, (row, 0)), load(tile, (row + 1, 0))
+    c, d = load(tile, (row + 2, 0)), load(tile, (row + 3, 0))
+    sums = sums[0] + a * part, sums[1] + b * part, sums[2] + c * part, sums[3] + d * part
+    return sums, mirrored + x[0] * a + x[1] * b + x[2] * c + x[3] * d
+
+
 @jit
 def multiply(matrix: Symmetric, vector: Array, size: int, out: Array) -> None:
     """out = matrix · vector, reading each tile once for itself and its mirror image."""
-    tiles = matrix.tiles
-    tile = 0
+    tiles, four = matrix.tiles, (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     for i in range(0, size, LANES):
-        x0, x1, x2, x3 = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
-        x4, x5, x6, x7 = vector[i + 4], vector[i + 5], vector[i + 6], vector[i + 7]
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
-        for j in range(0, i + 1, LANES):
-            a0, a1 = load(tiles, (tile, 0, 0)), load(tiles, (tile, 1, 0))
-            a2, a3 = load(tiles, (tile, 2, 0)), load(tiles, (tile, 3, 0))
-            a4, a5 = load(tiles, (tile, 4, 0)), load(tiles, (tile, 5, 0))
-            a6, a7 = load(tiles, (tile, 6, 0)), load(tiles, (tile, 7, 0))
-            part = load(vector, j)
-            s0, s1, s2, s3 = s0 + a0 * part, s1 + a1 * part, s2 + a2 * part, s3 + a3 * part
-            s4, s5, s6, s7 = s4 + a4 * part, s5 + a5 * part, s6 + a6 * part, s7 + a7 * part
-            upper = x0 * a0 + x1 * a1 + x2 * a2 + x3 * a3
-            store(out, j, load(out, j) + upper + (x4 * a4 + x5 * a5 + x6 * a6 + x7 * a7))
-            tile += 1
-        # This overwrites the diagonal tile's mirror image, which must not count twice.
-        sums = (s0, s1, s2, s3, s4, s5, s6, s7)
-        for r in range(LANES):
-            out[i + r] = total(sums[r])
+        first, own = _first_tile(i), load(vector, i)
+        for top in range(0, LANES, _AT_ONCE):
+            x, sums = _four_of(vector, i + top), four
+            y, more = _four_of(vector, i + 4), four
+            for b in range(i >> 3):
+                part, mirrored = load(vector, b * LANES), load(out, b * LANES)
+                sums, mirrored = _both_ways(tiles[first + b], top, part, x, sums, mirrored)
+                if HAS_ROOM:
+                    more, mirrored = _both_ways(tiles[first + b], 4, part, y, more, mirrored)
+                store(out, b * LANES, mirrored)
+            for r, summed in enumerate(sums + more):
+                if r < _AT_ONCE:
+                    diagonal = load(tiles, (first + (i >> 3), top + r, 0))
+                    out[i + top + r] = total(summed + diagonal * own)
     for k in range(matrix.n_pending[0]):
         change = matrix.pending[k]
         add_scaled(out, matrix.scales[k] * dot(change, vector, size), change, size)

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from typing import NamedTuple
 
 import numba
@@ -92,3 +95,34 @@ def test_a_stacks_layers_are_the_same_views_in_python_and_in_compiled_code():
         [2],
     )
     assert not stack.pair.own[:2].any()
+
+
+OTHER_PROCESSOR = """
+import numpy as np
+from ingp_ros.compiled import jit, simd
+simd.HAS_ROOM = not simd.HAS_ROOM
+from ingp_ros.compiled import symmetric
+
+random = np.random.default_rng(0)
+matrix, vectors, out = symmetric.zeros(40), random.normal(size=(30, 40)), np.zeros(40)
+for vector in vectors:
+    symmetric.add_outer(matrix, 1.0, vector, 40)
+symmetric.multiply(matrix, vectors[0], 40, out)
+np.testing.assert_allclose(out, vectors.T @ vectors @ vectors[0], atol=1e-10)
+
+@jit.jit
+def product(left, right, out):
+    for r, row in enumerate(simd.four_rows(left, right, (0, 0), 9, simd.splat_singles(0.0))):
+        simd.store(out, (r, 0), row)
+
+left, right, out = (random.random(shape, np.float32) for shape in ((4, 9), (9, 32), (4, 32)))
+product(left, right, out)
+np.testing.assert_allclose(out, left @ right, rtol=1e-5)
+"""
+
+
+def test_the_loops_for_the_other_kind_of_processor_are_right_too(tmp_path):
+    (tmp_path / "other.py").write_text(OTHER_PROCESSOR)
+    own_cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    result = subprocess.run([sys.executable, tmp_path / "other.py"], env=own_cache)
+    assert result.returncode == 0

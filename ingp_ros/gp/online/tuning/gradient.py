@@ -13,6 +13,7 @@ from ingp_ros.compiled import symmetric
 from ingp_ros.compiled.jit import Array, helper, inner, jit
 from ingp_ros.compiled.simd import (
     LANES,
+    Four,
     Vector,
     aligned_zeros,
     load,
@@ -43,7 +44,7 @@ class Derivatives(NamedTuple):
     gradient: Array  # (hyperparameters,)
     directions: Array  # K_p α, (hyperparameters, size)
     places: Named  # Where each hyperparameter stands in those two.
-    misfit: Array  # One row of α αᵀ - A.
+    misfit: Array  # One row of α αᵀ - A, folded onto its lower triangle, as each K_p is symmetric.
     scratch: Array  # (2 · 4, size)
 
 
@@ -63,29 +64,37 @@ def _record(out: Derivatives, p: int, i: int, factor: float, trace: Vector, push
     out.directions[p, i] = factor * total(push)
 
 
+@helper
+def _term_dots(other: Array, both: Array, first: int, size: int) -> Four:
+    """`other` times each of the four rows from `first` on."""
+    s0 = s1 = s2 = s3 = splat(0.0)
+    for j in range(0, size, LANES):
+        part = load(other, j)
+        s0, s1 = s0 + part * load(both, (first, j)), s1 + part * load(both, (first + 1, j))
+        s2, s3 = s2 + part * load(both, (first + 2, j)), s3 + part * load(both, (first + 3, j))
+    return s0, s1, s2, s3
+
+
 @inner
 def _amplitude_terms(
     out: Derivatives, i: int, theta: Array, basis: Array, weights: Array, row: Row
 ) -> None:
     size, both = len(out.misfit), out.scratch
-    for b in range(N_TERMS):
-        for j in range(0, size, LANES):
-            temporal = load(row.temporal, (b, j))
-            store(both, (b, j), temporal * load(out.misfit, j))
-            store(both, (N_TERMS + b, j), temporal * load(weights, j))
     width, kernel = theta.shape[1], kernels.as_probe(row.probe).values
-    for f in range(width):
-        other, own = (basis[f], row.point[f]) if f < width - 1 else (kernel, 1.0)
-        t0 = t1 = t2 = t3 = p0 = p1 = p2 = p3 = splat(0.0)
-        for j in range(0, size, LANES):
-            part = load(other, j)
-            t0, t1 = t0 + part * load(both, (0, j)), t1 + part * load(both, (1, j))
-            t2, t3 = t2 + part * load(both, (2, j)), t3 + part * load(both, (3, j))
-            p0, p1 = p0 + part * load(both, (4, j)), p1 + part * load(both, (5, j))
-            p2, p3 = p2 + part * load(both, (6, j)), p3 + part * load(both, (7, j))
-        traces, pushes = (t0, t1, t2, t3), (p0, p1, p2, p3)
+    # The traces, and then the pushes: together they would not fit the fastest cache.
+    for first in (0, N_TERMS):
+        factors = weights if first else out.misfit
         for b in range(N_TERMS):
-            _record(out, out.places.amplitudes[b, f], i, theta[b, f] * own, traces[b], pushes[b])
+            for j in range(0, size, LANES):
+                store(both, (first + b, j), load(row.temporal, (b, j)) * load(factors, j))
+        for f in range(width):
+            other, own = (basis[f], row.point[f]) if f < width - 1 else (kernel, 1.0)
+            for b, sums in enumerate(_term_dots(other, both, first, size if first else i + 1)):
+                p, value = out.places.amplitudes[b, f], theta[b, f] * own * total(sums)
+                if first:
+                    out.directions[p, i] = value
+                else:
+                    out.gradient[p] += 0.5 * value
 
 
 @inner
@@ -164,9 +173,11 @@ def _differentiate(
     size, weights = len(out.misfit), posterior.weights
     symmetric.flush(posterior.inverse, size)
     for i in design.order[:count]:
-        symmetric.get_row(posterior.inverse, i, size, out.misfit)
+        lower = i // LANES * LANES
+        symmetric.get_row(posterior.inverse, i, lower + LANES, out.misfit)
         for j in range(0, size, LANES):
-            store(out.misfit, j, weights[i] * load(weights, j) - load(out.misfit, j))
+            fold = 2.0 if j < lower else 1.0 if j == lower else 0.0
+            store(out.misfit, j, fold * (weights[i] * load(weights, j) - load(out.misfit, j)))
         fill_row(covariance, design, i, i, size, row)
         own_noise = posterior.ordinary[i] - NUGGET * (row.total[i] + remembered[i])
         learned_noise = own_noise - LEAST_NOISE - posterior.floor[i]
