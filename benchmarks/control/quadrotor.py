@@ -67,10 +67,8 @@ class Rival:
             - (slopes @ np.hstack([states, plan])[..., None])[..., 0]
         )
         if self._gains.any():
-            attitudes, (push, spin) = (
-                Rotation.from_euler("xyz", states[:, 3:6]),
-                self._estimate.reshape(2, 3),
-            )
+            attitudes = Rotation.from_euler("xyz", states[:, 3:6])
+            (push, spin) = self._estimate.reshape(2, 3)
             c[:, :3] += DT / 2 * (push if self._in_world else attitudes.apply(push))
             c[:, 3:6] += DT / 2 * spin
             c[:, 6:9] += attitudes.inv().apply(push) if self._in_world else push

@@ -80,10 +80,8 @@ def fly(seed: int, poses_only: bool = False) -> Result:
         flight.fly(_FAILURE_TIME)
         errors = np.linalg.norm(flight.record.errors(arrived_at), axis=1)
         recovery_time = settings.period * (1 + np.flatnonzero(errors > _HOLDING).max(initial=-1))
-        recovery_time, failure_error = (
-            math.inf if errors[-1] > _HOLDING else recovery_time,
-            errors.max(),
-        )
+        recovery_time = math.inf if errors[-1] > _HOLDING else recovery_time
+        failure_error = errors.max()
     return Result(
         has_left=learned.has_left(settings.box) or flight.record.has_left(settings.box),
         holding_time=holding_time,

@@ -53,11 +53,9 @@ def run(stream: Stream) -> Run:
 
 def error_after_hover(seed: int, samples: int = 10_000) -> float:
     """The error on manoeuvres after a long hover, over that before it."""
-    flight, test, hover = (
-        fly("steady", seed),
-        fly("steady", seed + 1000),
-        fly("hover", seed, samples),
-    )
+    flight = fly("steady", seed)
+    test = fly("steady", seed + 1000)
+    hover = fly("hover", seed, samples)
     model, errors = OnlineInGP(flight.X.shape[1], flight.Y.shape[1]), []
     for part in (flight, hover):
         for x, y in zip(part.X, part.Y, strict=True):
@@ -130,10 +128,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3, help="of each of our own scenarios")
     arguments = parser.parse_args()
     streams, best = read_streams(arguments.streams)
-    runs, seeds = (
-        {name: run(stream) for name, stream in streams.items()},
-        range(10, 10 + arguments.seeds),
-    )
+    runs = {name: run(stream) for name, stream in streams.items()}
+    seeds = range(10, 10 + arguments.seeds)
     plot(runs, best, arguments.plot)
     hover = max(error_after_hover(seed) for seed in seeds[:2] or [0])
     after_hover = "Error after 10,000 samples of hover, over that before", f"{hover:.2f}"

@@ -21,10 +21,8 @@ class Flight:
     """A blimp that holds its height, with random commands on top, and a learner that watches."""
 
     def __init__(self, seed: int) -> None:
-        self.blimp, self.learner = (
-            Blimp(seed=seed),
-            DynamicsLearner(BODY, ["thrust", "tilt", "tail"]),
-        )
+        self.blimp = Blimp(seed=seed)
+        self.learner = DynamicsLearner(BODY, ["thrust", "tilt", "tail"])
         self._random, self._noise, self._steps = np.random.default_rng(seed), np.zeros(3), 0
 
     def fly(self, seconds: float, speed: float, excitation: float) -> list[float]:

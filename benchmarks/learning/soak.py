@@ -31,11 +31,9 @@ def main() -> None:
     model, random = OnlineInGP(3, 2, arguments.capacity), np.random.default_rng(0)
     memory, errors, truth_errors, n_changes, is_finite = [], [], [], 0, True
     for regime in range(arguments.updates // REGIME):
-        (X, Y), offset, gain = (
-            toy.data(REGIME, regime),
-            0.5 * random.normal(size=2),
-            random.uniform(0.5, 1.5),
-        )
+        (X, Y) = toy.data(REGIME, regime)
+        offset = 0.5 * random.normal(size=2)
+        gain = random.uniform(0.5, 1.5)
         Y = (
             gain * Y
             + offset

@@ -103,10 +103,8 @@ def eventful_row(name: str, n_inputs: int, n_memory: int, n_outputs: int) -> lis
     """5,000 updates of a full model, with four changes and glitches in 1% of the samples."""
     (X, Y), random = data(5800, n_inputs, n_outputs), np.random.default_rng(1)
     past = random.normal(size=(len(X), n_memory))
-    X, Y = (
-        np.hstack([X, past]),
-        Y + 0.2 * past[:, :n_outputs].sum(axis=1, keepdims=True) / n_outputs,
-    )
+    X = np.hstack([X, past])
+    Y = Y + 0.2 * past[:, :n_outputs].sum(axis=1, keepdims=True) / n_outputs
     for start in range(1300, len(Y), 1200):
         Y[start:] = random.uniform(0.85, 1.15) * Y[start:] + 0.4 * random.normal(size=n_outputs)
     Y += (random.random((len(Y), 1)) < 0.01) * 5 * random.normal(size=Y.shape)

@@ -30,10 +30,7 @@ _CLEAR_OF_WALLS, _FAINTEST = 0.75, 0.4  # Within so many m of one, probes fade t
 _SURVEY_PERIOD = 1.0  # s
 # A young model is flown gently. It knows thrust times tilt only for forces like those probed.
 _FIRST_COST, _FIRST_REACH, _MATURING = 3.0, 0.25, 25.0  # A factor, an effort, and s.
-_FIRST_PACE, _FULL_PACE_AFTER = (
-    0.25,
-    45.0,
-)  # Of the cruise speed, and s: speed is learned gradually.
+_FIRST_PACE, _FULL_PACE_AFTER = 0.25, 45.0  # Of the cruise speed, and s.
 _TRIM_TIME = 4.0  # s. The reach and the doubts are counted from the mean effort over this long.
 # A model that knows only hovering would answer a large error with full thrust and fast turns, for
 # effects that it has only guessed. So those cost more beyond so many m, for about so many s.

@@ -28,9 +28,7 @@ class Observation(NamedTuple):
 def as_body(reading: Reading) -> Reading:
     """Raises BadMessage unless it is a pose, with or without a twist."""
     if reading.names[0] == "state[0]" and len(reading.names) == len(BODY):
-        return reading._replace(
-            names=BODY
-        )  # The learner has its names, and they are checked there.
+        return reading._replace(names=BODY)  # The learner has its names, and checks them.
     if reading.names not in (POSE, BODY):
         raise BadMessage(f"it holds {', '.join(reading.names[:12])}, and no pose")
     return reading
@@ -80,10 +78,8 @@ class Senses:
     def hear(self, arrival: float, reading: Reading) -> Observation | None:
         """Take each new state, from `as_body`. None while a pose has no twist yet."""
         if reading.names != self._names:
-            self._names, self._differentiator = (
-                reading.names,
-                Differentiator(reading.names, self._dt, ()),
-            )
+            self._names = reading.names
+            self._differentiator = Differentiator(reading.names, self._dt, ())
         time = reading.stamp or arrival
         continues, self._time = 0 < time - self._time < _BREAK, time
         values = self._differentiator.complete(time, reading.values, continues)

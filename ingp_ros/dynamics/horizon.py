@@ -53,17 +53,11 @@ class Horizon:
         shares = np.clip(np.arange(len(steps)) / _FAR - 1, 0.0, 1.0)
         for feature, (index, encoding) in enumerate(channels.features):
             if encoding == PLAIN and index < len(channels.state) and scaling.scale[feature] > 0:
-                spread, away = (
-                    _RANGE * scaling.scale[feature],
-                    steps[:, index] - scaling.centre[feature],
-                )
+                spread = _RANGE * scaling.scale[feature]
+                away = steps[:, index] - scaling.centre[feature]
                 unsure = np.maximum(std[:, index], spread)
-                pull = (
-                    shares
-                    * away
-                    * (1 - (spread / unsure) ** 2)
-                    / (1 + (away / (_CLEAR * unsure)) ** 8)
-                )
+                belief = 1 + (away / (_CLEAR * unsure)) ** 8
+                pull = shares * away * (1 - (spread / unsure) ** 2) / belief
                 steps[:, index] -= pull
                 std[:, index] = np.hypot(std[:, index], pull)
         return steps, std

@@ -81,15 +81,19 @@ class DynamicsLearner:
 
     def _set_up(self, trainer: Trainer | BackgroundTrainer, takes_rows: bool) -> None:
         self.trainer, self.file = trainer, ModelFile("")
-        self.settings = LearnerSettings()
-        self.pairing = Pairing(self.settings)
+        self._pair_afresh(LearnerSettings())
         self.memory: Memory | None = None  # The trainer's, but for the timing that it learns.
         self.has_learned = False  # From the first sample, or from a file.
         self._takes_rows, self._is_interrupted = takes_rows, False
         self._given: dict[str, Any] = {}
-        self._tracker = self._new_tracker()
         self._bridge: Bridge | None = None
         self._trusted: deque[Sample] = deque(maxlen=64)  # Windows since the last sample.
+
+    def _pair_afresh(self, settings: LearnerSettings) -> None:
+        self.settings, self.pairing, trainer = settings, Pairing(settings), self.trainer
+        self._tracker = (
+            ResidualTracker(trainer) if isinstance(trainer, ResidualTrainer) else Tracker()
+        )
 
     @property
     def channels(self) -> Channels | None:
@@ -240,11 +244,7 @@ class DynamicsLearner:
         if difference := channels.difference_from(saved.channels):
             raise ValueError(f"the model {saved.path} was made for other channels: {difference}")
         self.memory, self.has_learned = replace(saved.memory, sampled=channels), True
-        self.settings, self.pairing, self._tracker = (
-            settings,
-            Pairing(settings),
-            self._new_tracker(),
-        )
+        self._pair_afresh(settings)
         self.trainer.start(settings, self.memory, saved.gp)
 
     def start_over(self, settings: LearnerSettings) -> None:
@@ -254,11 +254,7 @@ class DynamicsLearner:
         else:
             self._take(rows.channels(settings) if self._takes_rows else None, settings)
             self.trainer.start(settings, self.memory)
-        self.settings, self.pairing, self._tracker = (
-            settings,
-            Pairing(settings),
-            self._new_tracker(),
-        )
+        self._pair_afresh(settings)
 
     def fitting_model(self) -> DynamicsModel | None:
         """The model for the pairing's channels. It first moves the trainer to them, if it can."""
@@ -319,10 +315,6 @@ class DynamicsLearner:
         elif result and model and any(result.outlier):
             self._bridge = Bridge(model, result)
             self._bridge.follow(result, False, self.settings)
-
-    def _new_tracker(self) -> Tracker:
-        trainer = self.trainer
-        return ResidualTracker(trainer) if isinstance(trainer, ResidualTrainer) else Tracker()
 
     def _take(self, channels: Channels | None, settings: LearnerSettings) -> None:
         hint = settings.command_delay

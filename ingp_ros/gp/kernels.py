@@ -172,11 +172,8 @@ def pull_back(expansion: Expansion, probe: Probe, weights: Array, size: int) -> 
 def add_length_slopes(expansion: Expansion, probe: Probe) -> None:
     """After `pull_back`: make `by_input` the total derivative, as l depends on z."""
     for unit in range(len(expansion.units)):
-        weights, active, pull = (
-            expansion.units[unit],
-            activation(expansion, unit, probe.inputs),
-            0.0,
-        )
+        weights, pull = expansion.units[unit], 0.0
+        active = activation(expansion, unit, probe.inputs)
         for d in range(len(expansion.precisions)):
             pull += probe.by_length[d] * expansion.readout[unit, d]
         for d in range(len(expansion.precisions)):

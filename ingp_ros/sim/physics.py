@@ -186,10 +186,8 @@ def _wrench(
     torque = plus(torque, 1.0, cross(fins_at, fins))
     for m in range(len(motors.pushes)):
         push, at = _push(motors, m, acting), motors.positions[m]
-        force, torque = (
-            plus(force, 1.0, push),
-            plus(torque, 1.0, cross((at[0], at[1], at[2]), push)),
-        )
+        force = plus(force, 1.0, push)
+        torque = plus(torque, 1.0, cross((at[0], at[1], at[2]), push))
     return force, torque
 
 

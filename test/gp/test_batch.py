@@ -31,10 +31,8 @@ MODELS = [
 
 
 def random_units(random, count, n_inputs):
-    weights, centres = (
-        random.uniform(0.2, 2, (count, n_inputs)),
-        random.normal(size=(count, n_inputs)),
-    )
+    weights = random.uniform(0.2, 2, (count, n_inputs))
+    centres = random.normal(size=(count, n_inputs))
     return np.column_stack([np.zeros(count), weights, centres])
 
 
@@ -113,10 +111,8 @@ def test_it_matches_scikit_learn_and_works_in_its_tools():
 
     X, y = benchmark_set("A", 0)
     y = (y - y.mean()) / y.std()
-    ours, theirs = (
-        StandardGP().fit(X, y),
-        sklearn_gp(1, n_restarts_optimizer=3, random_state=0).fit(X, y),
-    )
+    ours = StandardGP().fit(X, y)
+    theirs = sklearn_gp(1, n_restarts_optimizer=3, random_state=0).fit(X, y)
     assert ours.log_marginal_likelihood_value_ > theirs.log_marginal_likelihood_value_ - 1e-4
     np.testing.assert_allclose(ours.predict(X, True), theirs.predict(X, True), atol=1e-3)
     assert selection.cross_val_score(InGP(), *toy.data(60), cv=2).min() > 0.9
@@ -152,11 +148,9 @@ def test_noise_that_depends_on_the_input_is_learned(model):
 @pytest.mark.parametrize("model", [LocalSmoothnessGP(), DeepCovarianceGP()], ids=str)
 @pytest.mark.parametrize(("name", "most"), [("jump", 0.7), ("chirp", 0.7), ("smooth", 1.1)])
 def test_local_length_scales_help_and_do_no_harm(model, name, most, random):
-    x, grid, function = (
-        np.linspace(0, 1, 200)[:, None],
-        np.linspace(0, 1, 2000)[:, None],
-        FUNCTIONS[name],
-    )
+    x = np.linspace(0, 1, 200)[:, None]
+    grid = np.linspace(0, 1, 2000)[:, None]
+    function = FUNCTIONS[name]
     y = function(x) + 0.05 * random.normal(size=x.shape)
     errors = [
         np.linalg.norm(each.fit(x, y).predict(grid) - function(grid))

@@ -81,10 +81,8 @@ def test_units_do_not_matter(factor, offset):
     Y[[60, 120]] += 2
     Y[170:] += 0.5
     models = OnlineInGP(3, 2), OnlineInGP(3, 2)
-    plain, other = (
-        toy.feed(models[0], X, Y),
-        toy.feed(models[1], factor * X + offset, factor * Y + offset),
-    )
+    plain = toy.feed(models[0], X, Y)
+    other = toy.feed(models[1], factor * X + offset, factor * Y + offset)
     for a, b in zip(plain, other, strict=True):
         assert (a.outlier == b.outlier).all() and (a.changed == b.changed).all()
     mean, std = models[1].predict(factor * QUERIES + offset, return_std=True)

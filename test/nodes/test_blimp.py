@@ -35,14 +35,10 @@ def test_predictions_match_what_the_blimp_then_does(graph):
     """Each command is held for a second, so most predictions' assumption comes true."""
     shared = "--params-file", BLIMP_YAML, "-p", "use_sim_time:=true"
     graph.start("learner", *shared)
-    predictions, states = (
-        graph.record("dynamics_prediction", Odometry),
-        graph.record("blimp/state", Odometry),
-    )
-    commands, random = (
-        graph.node.create_publisher(Float64MultiArray, "blimp/motor_command", 10),
-        np.random.default_rng(0),
-    )
+    predictions = graph.record("dynamics_prediction", Odometry)
+    states = graph.record("blimp/state", Odometry)
+    commands = graph.node.create_publisher(Float64MultiArray, "blimp/motor_command", 10)
+    random = np.random.default_rng(0)
     graph.until(commands.get_subscription_count)
     graph.start("simulator", *shared, speed=6)
     switches = []
@@ -90,10 +86,8 @@ def test_a_whole_flight(graph):
     """Exploring, planning, ballast, a goal, a learner that dies, and Ctrl-C."""
     learner, simulator, controller = graph.start_blimp(speed=4)
     states, plans = graph.record("blimp/state", Odometry), graph.record("blimp/plan", Plan, 1)
-    verdicts, commands = (
-        graph.record("dynamics_outliers", DiagnosticArray),
-        graph.record("blimp/motor_command", Float64MultiArray),
-    )
+    verdicts = graph.record("dynamics_outliers", DiagnosticArray)
+    commands = graph.record("blimp/motor_command", Float64MultiArray)
     goals = graph.node.create_publisher(PoseStamped, "blimp/goal", 1)
     graph.until(  # In the first minute, ballast may be followed as drift and never reported.
         lambda: graph.health()["samples_held"] > 400 and "on the model" in controller.output,
@@ -164,10 +158,8 @@ def test_another_blimp_teaches_itself_to_fly_from_poses(graph):
 
 def test_the_motors_stop_when_the_state_does(graph):
     graph.start("learner")
-    simulator, commands = (
-        graph.start("simulator"),
-        graph.record("blimp/motor_command", Float64MultiArray),
-    )
+    simulator = graph.start("simulator")
+    commands = graph.record("blimp/motor_command", Float64MultiArray)
     controller = graph.start("controller", simulated=True)
     graph.until(lambda: commands and any(commands[-1].data))
     simulator.stop()
@@ -178,10 +170,8 @@ def test_the_motors_stop_when_the_state_does(graph):
     ("topic", "kind"), [("blimp/state", Odometry), ("blimp/motor_command", Float64MultiArray)]
 )
 def test_a_simulation_commands_nothing_beside_a_real_robot(graph, topic, kind):
-    other, commands = (
-        graph.node.create_publisher(kind, topic, 1),
-        graph.record("blimp/motor_command", Float64MultiArray),
-    )
+    other = graph.node.create_publisher(kind, topic, 1)
+    commands = graph.record("blimp/motor_command", Float64MultiArray)
     graph.start("simulator")
     controller = graph.start("controller", simulated=True)
 

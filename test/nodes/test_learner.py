@@ -80,10 +80,8 @@ def test_parameters_act_at_once_or_are_refused_with_a_reason(graph):
     cart.drive(
         lambda: graph.health()["message"] == "frozen" and graph.health()["samples_held"] == 50
     )
-    learned, verdicts = (
-        graph.health()["samples_learned"],
-        graph.record("dynamics_outliers", DiagnosticArray),
-    )
+    learned = graph.health()["samples_learned"]
+    verdicts = graph.record("dynamics_outliers", DiagnosticArray)
     cart.drive(1.3)
     assert graph.health()["samples_learned"] == learned and cart.prediction_error() < 0.04
     assert verdicts[-1].status[0].message != "not checked"

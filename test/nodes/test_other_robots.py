@@ -154,10 +154,8 @@ def test_replay_of_a_bag_recorded_beside_a_live_run_agrees(graph, tmp_path):
         )
     learner = graph.start("learner", **SETTINGS, model_path=tmp_path / "live")
     # Sensor noise must outweigh the jitter between two readers, as it does on a robot.
-    cart, verdicts = (
-        Cart(graph, 100, noise=0.04),
-        graph.record("dynamics_outliers", DiagnosticArray),
-    )
+    cart = Cart(graph, 100, noise=0.04)
+    verdicts = graph.record("dynamics_outliers", DiagnosticArray)
     graph.until(
         lambda: cart.states.get_subscription_count() == cart.commands.get_subscription_count() == 2
     )

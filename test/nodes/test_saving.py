@@ -16,10 +16,8 @@ NODE = "dynamics_learner"
 
 def test_a_model_survives_restarts_resets_and_wrong_settings(graph, tmp_path):
     path = tmp_path / "cart.npz"
-    learner, cart = (
-        graph.start("learner", **SETTINGS, model_path=path, save_period=0.5),
-        Cart(graph),
-    )
+    learner = graph.start("learner", **SETTINGS, model_path=path, save_period=0.5)
+    cart = Cart(graph)
     cart.teach()
     assert OnlineInGP.load(path).n_samples > 10  # Saved periodically.
     assert graph.trigger("save").success and OnlineInGP.load(path).n_samples >= 60
@@ -56,10 +54,8 @@ def test_a_file_that_cannot_be_used_is_never_overwritten(graph, tmp_path, cause)
     path = tmp_path / "model.npz"
     toy.trained(10).save(path)
     path.write_bytes(path.read_bytes()[: -100 if cause == "damaged" else None])
-    before, learner = (
-        path.read_bytes(),
-        graph.start("learner", **SETTINGS, model_path=path, save_period=0.1),
-    )
+    before = path.read_bytes()
+    learner = graph.start("learner", **SETTINGS, model_path=path, save_period=0.1)
     Cart(graph).teach(10)
     assert cause in learner.output and graph.trigger("reset").success
     assert learner.stop() == 0 and path.read_bytes() == before
@@ -128,10 +124,8 @@ def test_settings_that_were_not_given_follow_the_file(graph, tmp_path):
 
 def test_a_model_that_appears_later_is_kept_and_so_is_ours(graph, tmp_path):
     path = tmp_path / "cart.npz"
-    learner, cart = (
-        graph.start("learner", **SETTINGS, model_path=path, save_period=999),
-        Cart(graph),
-    )
+    learner = graph.start("learner", **SETTINGS, model_path=path, save_period=999)
+    cart = Cart(graph)
     cart.teach(10)
     toy.trained(10).save(path)
     theirs = path.read_bytes()

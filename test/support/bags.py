@@ -34,11 +34,9 @@ def write_bag(path, messages, storage="mcap"):
         writer, types, serialise = rosbag1.Writer(path), ROS1_TYPES, ROS1_TYPES.serialize_ros1
     else:
         plugin = rosbag2.StoragePlugin[storage.upper()]
-        writer, types, serialise = (
-            rosbag2.Writer(path, version=8, storage_plugin=plugin),
-            TYPES,
-            TYPES.serialize_cdr,
-        )
+        writer = rosbag2.Writer(path, version=8, storage_plugin=plugin)
+        types = TYPES
+        serialise = TYPES.serialize_cdr
     with writer:
         connections = {}
         for arrival, topic, name, values in messages:

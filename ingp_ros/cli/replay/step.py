@@ -23,9 +23,7 @@ _MOSTLY_NOISE = 0.8  # Of `unexplained`.
 class _Trial(NamedTuple):
     dt: float
     unexplained: float  # The share of the change that a simple fit leaves.
-    renewal: (
-        float  # Of the quickest output: 0 if it hardly moves in dt, 1 if nothing of it is left.
-    )
+    renewal: float  # Of the quickest output: 0 if it hardly moves in dt, 1 if it is all new.
 
 
 def _fit_error(x: np.ndarray, y: np.ndarray) -> float:

@@ -117,7 +117,6 @@ def through(points: Array, start: Start, speed: float, box: Array) -> Reference:
 def motion(reference: Reference, times: Array) -> Array:
     """Position, velocity and acceleration at each time, (k, 3, 3)."""
     h = 0.1
-    before, at, after = reference.positions(np.concatenate([times - h, times, times + h])).reshape(
-        3, -1, 3
-    )
+    around = np.concatenate([times - h, times, times + h])
+    before, at, after = reference.positions(around).reshape(3, -1, 3)
     return np.stack([at, (after - before) / (2 * h), (after - 2 * at + before) / h**2], axis=1)

@@ -53,10 +53,8 @@ class Route:
         old, self._settings = self._settings, settings
         if settings.waypoints != old.waypoints:
             self.fly_to(None)
-        self._is_outdated |= (settings.cruise_speed, settings.volume) != (
-            old.cruise_speed,
-            old.volume,
-        )
+        self._is_outdated |= settings.cruise_speed != old.cruise_speed
+        self._is_outdated |= settings.volume != old.volume
         return self._review_goal("dropped")
 
     def start_again(self) -> None:

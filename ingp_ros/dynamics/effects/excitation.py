@@ -72,12 +72,10 @@ def _reaction(
 
 def measure(memory: Memory, held: HeldSamples, mean: Mean) -> Excitation:
     found, width, d = Excitation.none(memory), memory.shape[0], len(memory.sampled.features)
-    n, used, m, output_scale = (
-        len(held.X),
-        d + memory.n_changes,
-        len(memory.commands),
-        mean.scale[width:],
-    )
+    n = len(held.X)
+    used = d + memory.n_changes
+    m = len(memory.commands)
+    output_scale = mean.scale[width:]
     if not (output_scale.any() and m):
         return found
     # From the GP's inputs to the state, the commands as they were sent, and the past of both.
@@ -100,10 +98,8 @@ def measure(memory: Memory, held: HeldSamples, mean: Mean) -> Excitation:
     reaction, surprise = _reaction(memory, z, weights, y, noise, inverse)
     reactive = np.minimum(reaction / left_over, 1.0)
     unexplained = noise[:, None] + np.outer(np.maximum(surprise - noise, 0.0), reactive**2)
-    errors, prior = (
-        unexplained * (1 / n + reactive) / left_over,
-        (_WIDEST * output_scale[:, None]) ** 2,
-    )
+    errors = unexplained * (1 / n + reactive) / left_over
+    prior = (_WIDEST * output_scale[:, None]) ** 2
     slopes = y.T @ (z[:, :used] @ weights.T) / (n * left_over)  # Their reactive share is false.
     variances = errors * prior / (errors + prior + 1e-300) + (reactive * slopes) ** 2
     found.variances[:, rows] = left_over * variances

@@ -69,10 +69,8 @@ class Memory:
 
     def __post_init__(self) -> None:
         counts, times = (self.depth, self.cells, self.n_filters), self.delays + self.lags
-        is_sound = all(0 <= count <= MAX_MEMORY for count in counts) and self.cells_per_step in (
-            1,
-            2,
-        )
+        is_sound = all(0 <= count <= MAX_MEMORY for count in counts)
+        is_sound &= self.cells_per_step in (1, 2)
         if not (is_sound and self.dt > 0 and all(0 <= time < math.inf for time in times)):
             raise ValueError("its memory has impossible sizes or times")
 

@@ -44,10 +44,8 @@ class Tracker:
     def inputs_ahead(self, state: State, signals: list[float]) -> list[float]:
         """Those that a sample from this state would have, if the signals are held."""
         assert self._history is not None
-        layout, memory = (
-            self._history.memory,
-            self._history.recall(state.time, state.values, signals),
-        )
+        layout = self._history.memory
+        memory = self._history.recall(state.time, state.values, signals)
         linear = layout.differences(memory, np.array(signals), np.zeros(len(signals)))
         return layout.sampled.encode(state.values, signals) + linear.tolist()
 

@@ -64,10 +64,8 @@ def noise_levels_alone(
 
     They are left free: only levels that stray far can pass the test of ξ.
     """
-    family, criterion = (
-        IndividualNoise(kernel.kind, points, weights, _UNBOUND),
-        Criterion("cv", weights),
-    )
+    family = IndividualNoise(kernel.kind, points, weights, _UNBOUND)
+    criterion = Criterion("cv", weights)
     prior = noisy_covariance(kernel, points, np.zeros(len(y)))
 
     def variances(own: Array) -> Array:

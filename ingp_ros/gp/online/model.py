@@ -186,10 +186,8 @@ class OnlineInGP(OnlineEstimator):
 
     def mix_memory(self, mixing: ArrayLike, kept: Sequence[bool]) -> None:
         """Add `mixing @ memory` to the other inputs of the samples kept, and drop the rest."""
-        matrix, shape = (
-            np.asarray(mixing, dtype=float),
-            (self._state.samples.n_inputs, len(self.memory)),
-        )
+        matrix = np.asarray(mixing, dtype=float)
+        shape = (self._state.samples.n_inputs, len(self.memory))
         if matrix.shape != shape or len(kept) != self.n_samples or not np.isfinite(matrix).all():
             raise ValueError(f"mixing must be finite, of shape {shape}, and kept one per sample")
         learning.mix_memory(self._state, matrix, np.array(kept, bool))

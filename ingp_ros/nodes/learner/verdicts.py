@@ -40,8 +40,6 @@ class Verdicts:
             elif fault or (check and check.outlier[output]):
                 status.level, status.message = DiagnosticStatus.WARN, fault or "outlier"
             else:
-                status.level, status.message = (
-                    DiagnosticStatus.OK,
-                    "" if check else topics.NOT_CHECKED,
-                )
+                status.level = DiagnosticStatus.OK
+                status.message = "" if check else topics.NOT_CHECKED
         self._publisher.publish(self._message)

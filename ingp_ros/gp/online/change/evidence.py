@@ -99,10 +99,8 @@ def _assume(window: Window, hypothesis: int, start: int, size: float, out: Array
             for j in range(i, n):
                 out[i, j] *= _widening(window, i) * _widening(window, j)
             continue
-        offset, gain = (
-            size * HYPOTHESES[hypothesis, 0],
-            size * HYPOTHESES[hypothesis, 1] * window.signal[i] / power,
-        )
+        offset = size * HYPOTHESES[hypothesis, 0]
+        gain = size * HYPOTHESES[hypothesis, 1] * window.signal[i] / power
         for j in range(i, n):
             slopes = size * HYPOTHESES[hypothesis, 2] * window.products[i, j]
             out[i, j] += offset + gain * window.signal[j] + slopes

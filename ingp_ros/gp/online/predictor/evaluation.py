@@ -120,10 +120,8 @@ def prior_variance(prior: Array, point: Array) -> float:
 def fill_features(mean: Mean, variance: Variance, o: int, scratch: Array) -> None:
     """The point last entered, as one output's anchors see it, and then the point itself."""
     n_anchors, n_features = variance.whitening.shape[1], variance.explained.shape[1]
-    expansion, probe = (
-        _expansion(mean, o, variance.anchors[o, 0], variance.anchors[o, -1]),
-        as_probe(scratch),
-    )
+    expansion = _expansion(mean, o, variance.anchors[o, 0], variance.anchors[o, -1])
+    probe = as_probe(scratch)
     kernels.locate(expansion, probe)
     kernels.evaluate(expansion, probe, n_anchors)
     values, point, features = probe.values, scratch[POINT], scratch[FEATURES]

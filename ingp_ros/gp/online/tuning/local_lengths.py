@@ -35,10 +35,8 @@ def refit_if_due(gp: OutputGP) -> None:
         expansion.kind, plain, start, y[some], len(expansion.units), False, _ITERATIONS
     )
 
-    kept, before = (
-        (gp.hyperparameters.copy(), expansion.units.copy(), expansion.readout.copy()),
-        newton.cost(gp),
-    )
+    kept = (gp.hyperparameters.copy(), expansion.units.copy(), expansion.readout.copy())
+    before = newton.cost(gp)
     fitted = family.kernel(found)
     expansion.units[:], expansion.readout[:] = fitted.units, fitted.readout
     gp.named.amplitudes[STATIC, -1], gp.named.precisions[:] = found[0], found[2 : family.n_shared]
