@@ -5,9 +5,7 @@ import difflib
 import json
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
-
-Self = TypeVar("Self", bound="Settings")
+from typing import Any, NamedTuple, Self, get_args, get_type_hints
 
 
 class Rule(NamedTuple):
@@ -111,7 +109,7 @@ class Settings:
             rows.append(f"| `{name}` | {default} | {rule.allowed} | {meaning} |")
         return rows
 
-    def changed(self: Self, values: Mapping[str, Any]) -> Self:
+    def changed(self, values: Mapping[str, Any]) -> Self:
         """A copy with these values, or a ValueError that names the first bad one."""
         for name in values.keys() - self.rules().keys():
             raise ValueError(f"there is no setting {name!r}; {suggest(name, self.rules())}")

@@ -32,7 +32,7 @@ from ingp_ros import HeteroscedasticGP, InGP, OnlineInGP, StandardGP, step_weigh
 from ingp_ros.compiled.jit import Array
 from ingp_ros.gp.kernels import NAMES
 
-Rows = dict[str, Array]
+type Rows = dict[str, Array]
 
 
 def rms(predicted: Array, truth: Array) -> Array:

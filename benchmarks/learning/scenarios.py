@@ -11,7 +11,7 @@ from ingp_ros.sim.blimp import Blimp, Conditions
 CHANGE_ROW = 320
 MOTOR_LAG = 0.08  # s, of the default blimp
 CHANNELS = [6, 8, 11]  # vx, vz, wz
-Schedule = Callable[[int], dict[str, object]]
+type Schedule = Callable[[int], dict[str, object]]
 
 
 @dataclass

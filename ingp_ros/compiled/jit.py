@@ -6,15 +6,14 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Array = NDArray[np.float64]
+type Indices = NDArray[np.int64]
 
 
 _ROOT = Path(__file__).parents[2]
@@ -45,7 +44,7 @@ def _cache_folder(module: str) -> str:
     return os.path.join(numba.config.CACHE_DIR or user_cache, "ingp_ros", digest.hexdigest()[:16])
 
 
-def _compile(function: Function, **options: bool) -> Any:
+def _compile(function: Callable[..., Any], **options: bool) -> Any:
     # Without numba's runtime there is no reference counting, which halves compile time.
     # The price: compiled code cannot allocate, so callers pass in the arrays to fill.
     njit = numba.njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
@@ -56,7 +55,7 @@ def _compile(function: Function, **options: bool) -> Any:
     return compiled
 
 
-def jit(function: Function) -> Function:
+def jit[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile at first use, cache on disk, and release the GIL while running."""
     compiled = _compile(function)
     folder = _cache_folder(function.__module__)
@@ -70,11 +69,11 @@ def jit(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only compiled code calls. An entry from Python is slow to compile."""
     return cast(Function, _compile(function, no_cpython_wrapper=True))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """As `inner`, for a small function, which is inlined."""
     return cast(Function, _compile(function, no_cpython_wrapper=True, forceinline=True))

@@ -24,8 +24,8 @@ LANES, SINGLE_LANES = 8, 32
 # NEON for only eight, so there a loop takes half as many rows at once. The results are the same.
 HAS_ROOM = bool(binding.get_host_cpu_features().get("avx512f"))
 Vector = Any  # Exists in compiled code only.
-Four = tuple[Vector, Vector, Vector, Vector]
-Singles = NDArray[np.float32]
+type Four = tuple[Vector, Vector, Vector, Vector]
+type Singles = NDArray[np.float32]
 
 _LANE = ir.IntType(32)
 

@@ -5,15 +5,13 @@ than one call per output. A first axis of length one is shared by all outputs.
 """
 
 import operator
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
 from ingp_ros.compiled.simd import aligned_zeros
-
-Stack = TypeVar("Stack")
 
 
 def _map_arrays(function: Any, tree: Any) -> Any:
@@ -22,12 +20,12 @@ def _map_arrays(function: Any, tree: Any) -> Any:
     return function(tree) if isinstance(tree, np.ndarray) else tree
 
 
-def zeros_like(one: Stack, count: int) -> Stack:
+def zeros_like[Stack](one: Stack, count: int) -> Stack:
     """A stack of `count` layers. The system gives it memory only where it is written."""
     return _map_arrays(lambda array: aligned_zeros(count, *array.shape).view(array.dtype), one)
 
 
-def layer(stack: Stack, output: int) -> Stack:
+def layer[Stack](stack: Stack, output: int) -> Stack:
     """Views of one output's arrays. Compiled code can call this too."""
     return _map_arrays(lambda array: array[output % len(array)], stack)
 

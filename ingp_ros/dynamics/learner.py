@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,9 +58,7 @@ class DynamicsLearner:
         self.configure(**rows.parameters(state_names, command_names) | step | parameters)
 
     @classmethod
-    def for_messages(
-        cls, trainer: Trainer | BackgroundTrainer, given: Mapping[str, Any]
-    ) -> "DynamicsLearner":
+    def for_messages(cls, trainer: Trainer | BackgroundTrainer, given: Mapping[str, Any]) -> Self:
         """One whose channels are those that its pairing turns out to get."""
         learner = cls.__new__(cls)
         learner._set_up(trainer, takes_rows=False)
@@ -70,7 +68,7 @@ class DynamicsLearner:
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], *, nominal: Nominal | None = None, **parameters: Any
-    ) -> "DynamicsLearner":
+    ) -> Self:
         """Go on from a saved model, under its own settings but for those given."""
         saved, learner = SavedModel.read(path, nominal is not None), cls.__new__(cls)
         learner._set_up(_trainer_for(nominal), takes_rows=True)

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,7 +79,7 @@ class DynamicsModel:
         return ResidualModel.of(cls._from_saved(saved), physics_of(nominal, saved.channels))
 
     @classmethod
-    def _from_saved(cls, saved: SavedModel) -> "DynamicsModel":
+    def _from_saved(cls, saved: SavedModel) -> Self:
         gp, predictor = saved.gp, saved.gp.predictor().widened(saved.widening[1:])
         predictor = replace(predictor, mean=saved.blend.applied_to(predictor.mean))
         found = measure(saved.memory, gp.samples(), predictor.mean)
@@ -284,7 +284,7 @@ class DynamicsModel:
     def _tables(self) -> Tables:
         """Errors pass on through the state alone, so the commands' slopes are not needed."""
         of_state = np.flatnonzero(self._layout.features[:, 0] < len(self.channels.measured))
-        return batches.tables_for(self.predictor, of_state.max(initial=-1) + 1)
+        return batches.tables_for(self.predictor, int(of_state.max(initial=-1)) + 1)
 
     def _new_trace(self, count: int, steps: int, is_kept: bool) -> motion.Trace:
         (width, p), lead = self.memory.shape, (steps if is_kept else 1, count)

@@ -8,7 +8,7 @@ from ingp_ros.sampling.options import LearnerSettings
 
 STATE = -1
 # Its time of arrival; STATE or the index of a signal source; and what it held.
-Event = tuple[float, int, Reading | BadMessage]
+type Event = tuple[float, int, Reading | BadMessage]
 
 
 class Log(Protocol):

@@ -19,7 +19,7 @@ from ingp_ros.sampling.messages.shapes import PX4_ODOMETRY
 SUFFIX = ".ulg"
 _PREFIX = "/fmu/out/"
 _LONGEST_GAP = 5e5  # µs, across which the attitude and the rates are interpolated.
-Columns = dict[str, Any]
+type Columns = dict[str, Any]
 
 
 def _at(times: Any, table: Columns, values: Any) -> Any:

@@ -1,7 +1,7 @@
 """What the three nodes share: parameters from a Settings class, and wall-clock timers."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from rcl_interfaces.msg import (
     FloatingPointRange,
@@ -16,8 +16,6 @@ from rclpy.parameter import Parameter
 from rclpy.timer import Timer
 
 from ingp_ros.settings import Rule, Settings, suggest
-
-S = TypeVar("S", bound=Settings)
 
 
 def wall_timer(node: Node, period: float, callback: Callable[[], None]) -> Timer:
@@ -54,7 +52,7 @@ def _ros_value(value: Any) -> Any:
     return list(value) or [""] if isinstance(value, tuple) else value
 
 
-class SettingsNode(Node, Generic[S]):
+class SettingsNode[S: Settings](Node):
     def __init__(self, name: str, defaults: S) -> None:
         super().__init__(name)
         given = {}

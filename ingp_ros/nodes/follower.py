@@ -11,7 +11,7 @@ from rclpy.validate_topic_name import validate_topic_name
 
 from ingp_ros.nodes.distribution import check_distribution
 
-Callback = Callable[[Any, dict[str, Any]], None]  # The message, and rclpy's information on it.
+type Callback = Callable[[Any, dict[str, Any]], None]  # The message, and rclpy's information on it.
 _DEPTH = 50
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from numba.extending import register_jitable
 
@@ -86,7 +86,7 @@ class Channels:
         return ""
 
     @classmethod
-    def from_lists(cls, lists: dict[str, Any]) -> "Channels":
+    def from_lists(cls, lists: dict[str, Any]) -> Self:
         return cls(**{part: tuple(names) for part, names in lists.items()})
 
 

@@ -56,7 +56,7 @@ class BadMessage(ValueError):
     """One message is unusable; the next may be fine."""
 
 
-Decoder = Callable[[Any], Reading]
+type Decoder = Callable[[Any], Reading]
 
 
 def checked(values: list[float], names: Sequence[str] = ()) -> list[float]:

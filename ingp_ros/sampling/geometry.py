@@ -5,8 +5,8 @@ from typing import Any
 
 from numba.extending import register_jitable
 
-Vector3 = tuple[float, float, float]
-Quaternion = tuple[float, float, float, float]
+type Vector3 = tuple[float, float, float]
+type Quaternion = tuple[float, float, float, float]
 
 
 @register_jitable

@@ -1,7 +1,7 @@
 """A file as people save it gives the clean file's result, or a message with the cause."""
 
 import re
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
@@ -22,7 +22,7 @@ def times(convert, name="time"):
 
 def date(form):
     """Midnight of 2 November comes three seconds in."""
-    return times(lambda t: datetime.fromtimestamp(1_698_969_597 + t, timezone.utc).strftime(form))
+    return times(lambda t: datetime.fromtimestamp(1_698_969_597 + t, UTC).strftime(form))
 
 
 def noted(notes):

@@ -5,7 +5,7 @@ state's. The GP's relevance priors would then settle on a confident zero. So eac
 regressed on the state and the other commands, and only what is left over counts as evidence.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Excitation(NamedTuple):
     variances: Array  # (outputs, commands)
 
     @classmethod
-    def none(cls, memory: Memory) -> "Excitation":
+    def none(cls, memory: Memory) -> Self:
         (width, p), m = memory.shape, len(memory.commands)
         return cls(np.zeros((m, 1 + width)), np.zeros((p, m)))
 

@@ -8,6 +8,7 @@ them matter. Its nonlinear part sees each command as it acts, after its delay an
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Memory:
     lags: tuple[float, ...]
 
     @classmethod
-    def for_channels(cls, channels: Channels, dt: float, delay: float = 0.0) -> "Memory":
+    def for_channels(cls, channels: Channels, dt: float, delay: float = 0.0) -> Self:
         """`delay` is where the search for it starts. A very wide robot gets a shorter memory."""
         m, p = len(cls(channels, dt, 0, 0, 1, 0, (), ()).commands), len(channels.outputs)
         per_step = 2 if max(LONGEST_DELAY, delay) / dt < _MOST_CELLS / 2 + 0.1 else 1

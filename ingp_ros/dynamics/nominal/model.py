@@ -1,7 +1,7 @@
 """The sum of a user's physics and what was learned."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +27,7 @@ class ResidualModel(DynamicsModel):
     physics: Physics = field(kw_only=True)
 
     @classmethod
-    def of(cls, learned: DynamicsModel, physics: Physics) -> "ResidualModel":
+    def of(cls, learned: DynamicsModel, physics: Physics) -> Self:
         return cls(*_parts(learned), physics=physics)
 
     def predict(self, state: ArrayLike, command: ArrayLike, return_std: bool = False) -> Any:

@@ -10,7 +10,9 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.geometry import wrap
 
-Nominal = Callable[[Array, Array], Any]  # The measured state and the command -> the state after dt.
+type Nominal = Callable[
+    [Array, Array], Any
+]  # The measured state and the command -> the state after dt.
 _NUDGE = 1e-6
 
 

@@ -1,6 +1,6 @@
 """A linear model's share in the mean that is served, and how a model file holds it."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Blend(NamedTuple):
     sums: Array
 
     @classmethod
-    def of(cls, gp: OnlineInGP) -> "Blend":
+    def of(cls, gp: OnlineInGP) -> Self:
         """That in the metadata, if the GP has learned nothing since. Otherwise it has no share."""
         p, saved = gp.n_outputs, gp.metadata.get("blend", {})
         blend = cls(np.zeros((p, 1 + gp.n_inputs)), np.zeros(p), np.zeros((p, 4)))

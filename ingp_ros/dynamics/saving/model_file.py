@@ -14,7 +14,7 @@ from typing import Any
 from ingp_ros.dynamics.saving.saved import SavedModel
 from ingp_ros.gp.online.saving import storage
 
-Outcome = tuple[bool, str]  # Success, and a message.
+type Outcome = tuple[bool, str]  # Success, and a message.
 _WRITER = ThreadPoolExecutor(1, "saver")  # One at a time, in order, and off the caller's thread.
 
 

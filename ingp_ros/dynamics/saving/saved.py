@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Self
 
 from ingp_ros.dynamics.memory.layout import Memory
 from ingp_ros.dynamics.saving.blend import Blend
@@ -81,7 +81,7 @@ class SavedModel:
     blend: Blend
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], has_nominal: bool = False) -> "SavedModel":
+    def read(cls, path: str | os.PathLike[str], has_nominal: bool = False) -> Self:
         """Raises OSError, or ValueError for anything but a whole model of a robot."""
         gp = OnlineInGP.load(path)
         if "channels" not in gp.metadata:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from ingp_ros.gp.bounds import constant_std
 from ingp_ros.gp.estimator.protocol import Estimator, finite, training_data
 
 MAX_SAMPLES = 10_000
-Self = TypeVar("Self", bound="Regressor")
 
 
 class Fit(NamedTuple):
@@ -38,7 +37,7 @@ class Regressor(Estimator):
         """The weights are positive, and the largest is one."""
         raise NotImplementedError
 
-    def fit(self: Self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """X is (n, inputs); y is (n,) or (n, outputs). Only the weights' ratios matter."""
         points, targets = training_data(X, y)
         if len(points) > MAX_SAMPLES:

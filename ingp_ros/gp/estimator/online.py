@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -13,8 +13,6 @@ from ingp_ros.gp.estimator.protocol import Estimator, training_data
 from ingp_ros.gp.online.options import ModelOptions
 from ingp_ros.gp.online.predictor.evaluation import as_points
 from ingp_ros.gp.online.state import ModelState
-
-Self = TypeVar("Self", bound="OnlineEstimator")
 
 
 class OnlineEstimator(Estimator):
@@ -63,11 +61,11 @@ class OnlineEstimator(Estimator):
 
     n_features_in_ = n_inputs
 
-    def fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Forget what was learned, and learn these rows, oldest first."""
         return self._learn(X, y, anew=True)
 
-    def partial_fit(self: Self, X: ArrayLike, y: ArrayLike) -> Self:
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn these rows too, oldest first."""
         return self._learn(X, y, anew=not self.__sklearn_is_fitted__())
 
@@ -97,7 +95,7 @@ class OnlineEstimator(Estimator):
         self._state = ModelState(*sizes, self._chosen_options(), likes)
         self._forget_snapshots()
 
-    def _learn(self: Self, X: ArrayLike, y: ArrayLike, anew: bool) -> Self:
+    def _learn(self, X: ArrayLike, y: ArrayLike, anew: bool) -> Self:
         points, targets = training_data(X, y)
         columns = targets.reshape(len(points), -1)
         if anew:

@@ -1,14 +1,12 @@
 """What the batch and the online regressors share. scikit-learn's checks fix some wordings."""
 
 import sys
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ingp_ros.compiled.jit import Array
-
-Self = TypeVar("Self", bound="Estimator")
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -66,7 +64,7 @@ class Estimator:
     def _take_params(self, params: dict[str, Any]) -> None:
         vars(self).update(params)
 
-    def set_params(self: Self, **params: Any) -> Self:
+    def set_params(self, **params: Any) -> Self:
         """The next fit checks them, and uses them."""
         for name in params.keys() - self.get_params().keys():
             raise ValueError(f"{type(self).__name__} has no parameter {name!r}")

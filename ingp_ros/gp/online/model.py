@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -213,7 +213,7 @@ class OnlineInGP(OnlineEstimator):
         storage.write(path, self.contents(compact))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "OnlineInGP":
+    def load(cls, path: str | os.PathLike[str]) -> Self:
         """Raises ValueError for a file that is damaged, too large, or from a later release."""
         with storage.reading(path) as contents:
             return cls._from_contents(contents)
@@ -226,7 +226,7 @@ class OnlineInGP(OnlineEstimator):
         return self._from_contents, (self.contents(),), own
 
     @classmethod
-    def _from_contents(cls, contents: storage.Contents) -> "OnlineInGP":
+    def _from_contents(cls, contents: storage.Contents) -> Self:
         state = schema.unpack(contents)
         model = cls(state.samples.width, state.samples.n_outputs, 4, memory=state.samples.memory)
         model._state, model.metadata = state, dict(contents.header["metadata"])

@@ -17,7 +17,7 @@ from rosbags.typesys import (
 
 from ingp_ros.logs.bags.storage import Topic
 
-Types = dict[str, Any]  # rosbags' constants and fields, by type.
+type Types = dict[str, Any]  # rosbags' constants and fields, by type.
 
 
 @cache
@@ -26,7 +26,8 @@ def _standard() -> Types:
 
 
 def _embedded(topic: Topic) -> Types:
-    text, types = topic.definition, Types()
+    text = topic.definition
+    types: Types = {}
     if re.search(r"(?m)^\s*module \w+ *\{", text):
         for part in filter(str.strip, re.split(r"={80}\nIDL: .*\n", text)):
             types |= get_types_from_idl(part)
@@ -70,7 +71,8 @@ def deserialiser(topic: Topic, folders: Sequence[Path]) -> Callable[[bytes], Any
     """Raises ValueError."""
     if topic.serialisation not in ("cdr", "ros1"):
         raise ValueError(f"its messages are {topic.serialisation}, and not ROS's")
-    store, waiting, needed = get_typestore(Stores.EMPTY), [topic.message_type], Types()
+    store, waiting = get_typestore(Stores.EMPTY), [topic.message_type]
+    needed: Types = {}
     try:
         known = _embedded(topic)
         while waiting:

@@ -16,7 +16,7 @@ from ingp_ros.logs.bags.storage import Raw, Topic
 
 MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _CHUNK, _CONNECTION = b"\x02", b"\x05", b"\x07"
-Header = dict[bytes, bytes]
+type Header = dict[bytes, bytes]
 
 
 def _block(stream: IO[bytes]) -> tuple[bytes, bool]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, Protocol
 
-Raw = tuple[int, str, bytes]  # Arrival in ns, topic, and the serialised message.
+type Raw = tuple[int, str, bytes]  # Arrival in ns, topic, and the serialised message.
 
 
 class Topic(NamedTuple):

@@ -18,7 +18,7 @@ from ingp_ros.sampling.options import LearnerSettings
 from ingp_ros.sampling.pairing import Pairing, State
 
 _SILENCE = 2.0  # s
-OnState = Callable[[Any, State | None, str], None]  # The message, its state, and its fault.
+type OnState = Callable[[Any, State | None, str], None]  # The message, its state, and its fault.
 
 
 def check_topics(settings: LearnerSettings) -> None:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ingp_ros.settings import suggest
 
-Step = str | int | slice
+type Step = str | int | slice
 _INDEX = r"-?\d+"
 _STEP = re.compile(rf"\.(\w+)|\[({_INDEX})\]|\[({_INDEX})?:({_INDEX})?(?::([1-9]\d*))?\]")
 # These say something about the numbers, and count only where a field names them.
@@ -48,7 +48,7 @@ class Branch(dict[str, Any]):
     """A message made of flat paths, as a table's columns or a PX4 log's fields give them."""
 
     @classmethod
-    def grown(cls, paths: Iterable[str]) -> "Branch":
+    def grown(cls, paths: Iterable[str]) -> Self:
         """Each leaf is its own path."""
         root = cls()
         for path in paths:

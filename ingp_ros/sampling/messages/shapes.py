@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ingp_ros.sampling import geometry
 
-Numbers = Sequence[float]
+type Numbers = Sequence[float]
 
 
 def _each(prefix: str, letters: str) -> list[str]:
