@@ -1,5 +1,6 @@
 """The three nodes together, seen from a subscriber's side."""
 
+import math
 import os
 import signal
 import sys
@@ -41,19 +42,23 @@ def test_predictions_match_what_the_blimp_then_does(graph):
     random = np.random.default_rng(0)
     graph.until(commands.get_subscription_count)
     graph.start("simulator", *shared, speed=6)
-    switches = []
-    for second in range(1, 91):
-        graph.until(lambda second=second: states and stamp(states[-1]) >= second)
+    switches, began = [], math.inf  # On a busy machine, the learner is slow to start.
+    while len(switches) < began + 85:
+        assert len(switches) < 900, "the learner never began"
+        graph.until(lambda: states and stamp(states[-1]) >= len(switches) + 1)
         commands.publish(
             Float64MultiArray(data=random.uniform([-0.5, -0.7, 0], [0.6, 0.7, 1]).tolist())
         )
         switches.append(stamp(states[-1]))
+        if graph.health()["samples_held"]:
+            began = min(began, len(switches))
 
     by_stamp, rows = {stamp(state): state for state in states}, []
     for prediction in predictions:
         start = stamp(prediction)
         before, after = by_stamp.get(start), by_stamp.get(round(start + 0.25, 4))
-        if start > 55 and before and after and not any(-0.35 < start - t < 0.25 for t in switches):
+        is_held = not any(-0.35 < start - t < 0.25 for t in switches)
+        if start > began + 50 and before and after and is_held:
             moved = attitude(before).inv().apply(position(after) - position(before))
             turned = attitude(prediction).inv() * attitude(before).inv() * attitude(after)
             change = np.subtract(twist(after), twist(before))
