@@ -16,10 +16,15 @@ import pandas as pd
 from bags import write_bag
 
 from benchmarks.tables import print_table
-from ingp_ros.sampling.decoding import BODY, BODY_FIELDS
+from ingp_ros.sampling.decoding import BODY
 from ingp_ros.sampling.geometry import from_euler
 from ingp_ros.sim.blimp import Blimp
 
+ODOMETRY_FIELDS = [f"pose.pose.position.{axis}" for axis in "xyz"]
+ODOMETRY_FIELDS += [f"pose.pose.orientation.{axis}" for axis in "xyzw"]
+ODOMETRY_FIELDS += [
+    f"twist.twist.{part}.{axis}" for part in ("linear", "angular") for axis in "xyz"
+]
 # The learner's time is its updates, its snapshots and its predictions.
 TIMED = """
 import time
@@ -60,7 +65,7 @@ def write_log(folder: Path, hours: float, as_bag: bool) -> list[str]:
     messages = []
     for row in rows:
         state = dict(
-            zip(BODY_FIELDS[0], [*row[1:4], *from_euler(*row[4:7]), *row[7:13]], strict=True)
+            zip(ODOMETRY_FIELDS, [*row[1:4], *from_euler(*row[4:7]), *row[7:13]], strict=True)
         )
         messages.append((row[0], "/cmd", "std_msgs/msg/Float64MultiArray", {"data": row[13:]}))
         messages.append((row[0], "/odom", "nav_msgs/msg/Odometry", state))

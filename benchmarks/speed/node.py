@@ -35,6 +35,7 @@ node.create_subscription(Odometry, "blimp/state", lambda message: out.publish(me
 executor.add_node(node)
 executor.spin()
 """
+COMPILE = "from ingp_ros.cli.compile import for_nodes; for_nodes()"
 MODEL_READER = """
 import rclpy
 from std_msgs.msg import UInt8MultiArray
@@ -120,10 +121,10 @@ def latency(graph: Graph, seconds: float) -> None:
     print_table(["Round trip at 100 Hz, ms", "Median", "p99", "Answers"], cells)
 
 
-def start(graph: Graph, _: float) -> None:
+def start(graph: Graph, seconds: float) -> None:
     robot, runs = Robot(graph), []
     graph.environment["XDG_CACHE_HOME"] = str(graph.folder)
-    for flying in [10] + [1] * 9:  # The first run has to finish compiling.
+    for _ in range(10):
         robot.round_trips.clear()
         robot.variance, began, moments = np.inf, time.perf_counter(), []
         learner = graph.start("learner", dt=0.02)
@@ -131,8 +132,10 @@ def start(graph: Graph, _: float) -> None:
             while not is_there():
                 robot.fly(0.02)
             moments.append(time.perf_counter() - began)
-        robot.fly(flying)
+        robot.fly(seconds)
         learner.stop()
+        if not runs:  # The first node is stopped before it has compiled everything.
+            graph.run([sys.executable, "-c", COMPILE]).handle.wait()
         robot.fly(0.2)
         runs.append(moments)
     found = {
@@ -194,7 +197,7 @@ def cycle(graph: Graph, seconds: float) -> None:
 if __name__ == "__main__":
     parts = {
         "latency": (latency, 30),
-        "start": (start, 0),
+        "start": (start, 1),
         "stop": (stop, 8),
         "sustain": (sustain, 600),
         "cycle": (cycle, 75),
