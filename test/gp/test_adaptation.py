@@ -176,3 +176,16 @@ def test_a_full_model_spreads_the_work_of_changes_and_reports_each_once():
         n_solves.append(0 if has_changed else np.not_equal(before, after).any(axis=(1, 2)).sum())
     assert n_changes == 2 and max(n_solves) == 1 and sum(n_solves) <= 16
     assert np.abs(model.predict(QUERIES) - 0.6 * (toy.truth(QUERIES) + 0.4)).mean() < 0.02
+
+
+def test_a_full_model_solves_nothing_more_in_the_update_that_finds_a_change(random):
+    X = random.normal(size=(1300, 2))
+    Y = np.sin(X) + 0.05 * random.normal(size=X.shape)
+    Y[900:] += 1.0
+    Y[1100:] += X[1100:, ::-1]  # Another kind of change, for which the regimes must widen.
+    model, solves = OnlineInGP(2, 2), []
+    for x, y in zip(X, Y, strict=True):
+        before = sum(gp.n_rebuilds for gp in model._state.outputs)
+        if model.update(x, y).changed.any():
+            solves.append(sum(gp.n_rebuilds for gp in model._state.outputs) - before)
+    assert solves == [2, 2]  # One new regime for each output.

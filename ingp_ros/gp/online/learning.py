@@ -31,6 +31,7 @@ def update(state: ModelState, values: list[float], time: float | None) -> Verdic
     _store(state, values, time)
     residual, noise_std, suspects = step.condition_on_newest(state)
     changed, change_age = np.zeros(len(residual), bool), 0
+    solves = _count_solves(state)
     if math.isnan(sum(residual.tolist())):
         _solve_again(state)
         residual = np.nan_to_num(residual)
@@ -39,7 +40,7 @@ def update(state: ModelState, values: list[float], time: float | None) -> Verdic
     elif suspects:
         change_age = regimes.respond(state.outputs, suspects, changed)
     state.method.remove_outliers(state.outputs, state.options, state.n_updates)
-    _tune(state)
+    _tune(state, has_solved=_count_solves(state) != solves)
     _keep_to_budget(state)
     outlier = state.options.is_outlier(residual) > changed
     return Verdict(outlier, noise_std, changed, residual, change_age)
@@ -97,9 +98,14 @@ def _adopt(state: ModelState, new: scaling.Scaling) -> None:
         state.outputs.append(gp)
 
 
-def _tune(state: ModelState) -> None:
+def _count_solves(state: ModelState) -> int:
+    return sum(gp.n_rebuilds for gp in state.outputs)
+
+
+def _tune(state: ModelState, has_solved: bool) -> None:
     """Within a budget that counts work and not time, so the same samples give the same model."""
-    steps = max(1, constants.BUDGET // state.samples.count**2)
+    least = 0 if has_solved else 1  # In a large model, a new regime or scale is work enough.
+    steps = max(least, constants.BUDGET // state.samples.count**2)
     for gp in state.outputs:
         if steps > 0 and gp.progress.wanted_share:
             gp.widen_regimes()
