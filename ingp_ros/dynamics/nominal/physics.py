@@ -10,9 +10,8 @@ from ingp_ros.compiled.jit import Array
 from ingp_ros.sampling.channels import Channels
 from ingp_ros.sampling.geometry import wrap
 
-type Nominal = Callable[
-    [Array, Array], Any
-]  # The measured state and the command -> the state after dt.
+# The measured state and the command -> the state after dt.
+type Nominal = Callable[[Array, Array], Any]
 _NUDGE = 1e-6
 
 
